@@ -1,0 +1,3 @@
+"""The losses, experiments and figures of the book."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,73 @@
+"""Arrays kept on disk under a hash of everything that they depend on."""
+
+import hashlib
+import io
+import json
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from lossbook import files
+from lossbook.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+
+
+def folder() -> Path:
+    default = user_cache_path("lossbook") if files.INSTALLED else files.ROOT / ".lossbook_cache"
+    return Path(os.environ.get("LOSSBOOK_CACHE") or default).expanduser().resolve()
+
+
+def key(*inputs: Any) -> str:
+    """A hash of plain JSON values."""
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def entry(kind: str, *inputs: Any) -> Path:
+    """The file for the result of `inputs`."""
+    return folder() / kind / f"{key(*inputs)}.npz"
+
+
+def load(path: Path) -> Arrays | None:
+    """The stored arrays, or None where the file is absent or damaged (zip files carry a CRC)."""
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            return dict(stored)
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+        return None
+
+
+def save(path: Path, arrays: Mapping[str, Any]) -> None:
+    files.write(path, npz(arrays))
+
+
+def npz(arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
+    buffer = io.BytesIO()
+    (np.savez_compressed if compressed else np.savez)(buffer, **arrays)
+    return buffer.getvalue()
+
+
+class Source:
+    """The source files that a result depends on, as they were when Python imported them."""
+
+    def __init__(self, *patterns: str) -> None:
+        self._patterns = patterns
+        self._imported = self._on_disk()
+
+    def _on_disk(self) -> str:
+        paths = (path for pattern in self._patterns for path in sorted(files.PACKAGE.glob(pattern)))
+        return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+    def digest(self) -> str:
+        """Their hash. After an edit, the code in memory is not the code on disk: refuse both."""
+        if self._on_disk() != self._imported:
+            raise InputError(
+                "lossbook's source has changed since it was imported. "
+                "Restart the kernel, so that the edit takes effect."
+            )
+        return self._imported

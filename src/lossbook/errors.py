@@ -1,0 +1,24 @@
+"""The error for anything that the user can put right."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """Bad parameters or files. The message names the cause, so no traceback is needed."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of the stack."""
+        return [f"InputError: {self}"]
+
+
+def check_names(given: Iterable[object], allowed: Collection[str], kind: str) -> None:
+    """Refuse names that are not allowed, each with its nearest match."""
+    problems = []
+    for name in given:
+        if name not in allowed:
+            nearest = difflib.get_close_matches(str(name).lower(), allowed, n=1, cutoff=0.4)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            problems.append(f"Unknown {kind} {name!r}.{hint}")
+    if problems:
+        raise InputError(f"{' '.join(problems)} Allowed: {', '.join(allowed)}.")

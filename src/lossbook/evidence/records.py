@@ -1,0 +1,79 @@
+"""Reading recorded studies. A study is a gzipped file of JSON lines, one for each run."""
+
+import gzip
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lossbook import files, runs
+from lossbook.errors import InputError, check_names
+from lossbook.evidence.studies import STUDIES
+
+FORMAT = 1
+Record = dict[str, Any]
+
+
+def path(study: str) -> Path:
+    check_names([study], STUDIES, "study")
+    return files.data_path(f"recorded/{study}.jsonl.gz")
+
+
+def available(study: str) -> bool:
+    return path(study).is_file()
+
+
+def read(file: Path) -> list[Record]:
+    """The records in a file, and none if there is no file."""
+    lines = gzip.decompress(file.read_bytes()).splitlines() if file.exists() else []
+    records = [json.loads(line) for line in lines]
+    if any(record["format"] > FORMAT for record in records):
+        raise InputError(f"{file} was written by a later lossbook: upgrade to open it")
+    return records
+
+
+def write(file: Path, records: list[Record]) -> None:
+    lines = (json.dumps(record, separators=(",", ":"), allow_nan=False) for record in records)
+    files.write(file, gzip.compress("\n".join(lines).encode() + b"\n", mtime=0))
+
+
+def as_run(record: Record) -> runs.Run:
+    measures = {k: np.nan if v is None else v for k, v in record["measures"].items()}
+    return runs.Run(record["settings"], runs.as_arrays(measures | record["arrays"]))
+
+
+def required(study: str) -> list[Record]:
+    if not available(study):
+        raise InputError(f"The study {study} is not recorded. Run `lossbook record {study}`.")
+    return read(path(study))
+
+
+def load(study: str) -> list[runs.Run]:
+    return [as_run(record) for record in required(study)]
+
+
+def table(*studies: str) -> pd.DataFrame:
+    """One row for each run of these studies."""
+    return runs.table(run for study in studies for run in load(study))
+
+
+def label(study: str) -> str:
+    """A sentence for captions, which says that a result is recorded and how to remake it."""
+    seeds = len({record["settings"]["seed"] for record in required(study)})
+    return f"Recorded, {seeds} seed{'s' * (seeds > 1)}: lossbook record {study}."
+
+
+def inventory() -> pd.DataFrame:
+    """Every study, with the size and origin of its record."""
+    rows = []
+    for study, configs in STUDIES.items():
+        found = read(path(study))
+        row = {"study": study, "runs": f"{len(found)} of {len(configs())}"}
+        if found:
+            row["failed"] = str(sum(record["measures"]["status"] != "ok" for record in found))
+            row["core-minutes"] = f"{sum(record['cpu_seconds'] for record in found) / 60:.1f}"
+            row |= {name: found[-1]["origin"][name] for name in ("commit", "torch", "hardware")}
+        rows.append(row)
+    return pd.DataFrame(rows).fillna("–")

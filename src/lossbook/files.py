@@ -1,0 +1,56 @@
+"""Where the book's files are, and how to read and write files safely."""
+
+import hashlib
+import uuid
+from pathlib import Path
+
+from lossbook.errors import InputError
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the book and its data inside the package. A checkout has them beside src/.
+INSTALLED = (PACKAGE / "bundle").is_dir()
+ROOT = PACKAGE / "bundle" if INSTALLED else PACKAGE.parents[1]
+
+
+def data_path(name: str) -> Path:
+    """A path under `data/`, in a checkout or an installed package."""
+    return ROOT / "data" / name
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_hashes(path: Path) -> dict[str, str]:
+    """File name to hash, from a list in the format of `sha256sum`."""
+    lines = (line.split(maxsplit=1) for line in path.read_text(encoding="utf-8").splitlines())
+    return {name: digest for digest, name in lines}
+
+
+def data_hash(prefix: str) -> list[str]:
+    """The listed hashes of the shipped data files whose names start with `prefix`."""
+    listed = read_hashes(data_path("SHA256SUMS"))
+    return [digest for name, digest in listed.items() if name.startswith(prefix)]
+
+
+def checked_data(name: str) -> Path:
+    """The path of a shipped data file, once its hash matches `data/SHA256SUMS`."""
+    path = data_path(name)
+    if not path.is_file() or [sha256(path)] != data_hash(name):
+        raise InputError(
+            f"{path} is missing or does not match its hash in SHA256SUMS. "
+            "Restore it with `git restore data`, or install lossbook again."
+        )
+    return path
+
+
+def write(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that no reader, and no interruption, leaves half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        scratch.write_bytes(content)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

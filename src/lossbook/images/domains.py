@@ -1,0 +1,68 @@
+"""A source and a target domain, read from folders."""
+
+from pathlib import Path
+from typing import NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+
+from lossbook.errors import InputError
+from lossbook.images.folders import entries, find_images
+
+UNKNOWN = "unknown"
+
+
+class Domains(NamedTuple):
+    """Labels index `classes`, and `len(classes)` is unknown."""
+
+    classes: list[str]
+    source: list[Path]
+    source_labels: np.ndarray
+    target: list[Path]
+    target_labels: np.ndarray | None  # None where the target is not sorted into classes.
+
+
+def _by_class(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
+    """The images of each class folder, and those that are in none."""
+    inner = folder / "images"
+    if inner.is_dir() and not any(
+        p.is_dir() and find_images(p) for p in entries(folder) if p != inner
+    ):
+        folder = inner
+    # macOS may store é as e and an accent, where other systems store one character.
+    classes = {normalize("NFC", p.name): find_images(p) for p in entries(folder) if p.is_dir()}
+    return classes, [path for path in find_images(folder) if path.parent == folder]
+
+
+def read(source: Path, target: Path) -> Domains:
+    """The target counts as labelled if it is all in folders, one named as a source class."""
+    known, loose = _by_class(source)
+    for name, paths in known.items():
+        if name.strip().casefold() == UNKNOWN:
+            raise InputError(
+                f"The source class {name!r} clashes with the label 'unknown': rename it"
+            )
+        if not paths:
+            raise InputError(f"The source class {name!r} in {source} holds no images")
+    if len(known) < 2:
+        found = f"only the class {next(iter(known))!r}" if known else "no class folder"
+        raise InputError(f"The source {source} has {found}, and needs at least two")
+    if loose:
+        raise InputError(f"The source image {loose[0]} is in no class folder")
+    classes = list(known)
+    source_labels = np.repeat(range(len(classes)), [len(paths) for paths in known.values()])
+
+    images = find_images(target)
+    if not images:
+        raise InputError(f"The target {target} holds no images")
+    sorted_images, _ = _by_class(target)
+    label_of = {
+        path: classes.index(name) if name in known else len(classes)
+        for name, paths in sorted_images.items()
+        for path in paths
+    }
+    labelled = len(label_of) == len(images) and bool(known.keys() & sorted_images.keys())
+    if labelled and (empty := [name for name, paths in sorted_images.items() if not paths]):
+        raise InputError(f"The target class {empty[0]!r} in {target} holds no images")
+    target_labels = np.array([label_of[path] for path in images]) if labelled else None
+    return Domains(classes, sum(known.values(), []), source_labels, images, target_labels)

@@ -1,0 +1,58 @@
+"""Feature vectors for image files, each computed once."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from lossbook import cache, files, hardware
+from lossbook.errors import InputError
+from lossbook.images import backbones
+from lossbook.images.folders import find_images, open_image
+
+SOURCE = cache.Source("images/backbones.py", "images/folders.py")
+BATCH = 8
+FORMAT = 1
+
+
+def embed(
+    paths: Sequence[Path], backbone: str, device: str = "auto", weights: Path | None = None
+) -> np.ndarray:
+    """(N, D) in float16. Features are cached by the image's content, not by its name or date."""
+    target = hardware.resolve(device)
+    versions = [version(package) for package in ("torch", "timm", "pillow")]
+    recipe = backbone, weights and files.sha256(weights), SOURCE.digest(), target.type, versions
+    try:
+        entries = [cache.entry("features", files.sha256(path), recipe) for path in paths]
+    except OSError as error:
+        raise InputError(f"Cannot read an image: {error}") from None
+    path_of = dict(zip(entries, paths, strict=True))
+    found = {entry: stored["feature"] for entry in path_of if (stored := cache.load(entry))}
+
+    if todo := [entry for entry in path_of if entry not in found]:
+        features = backbones.load(backbone, target, weights)
+        with tqdm(total=len(todo), desc="Embedding", unit="image", leave=False, delay=1) as bar:
+            for start in range(0, len(todo), BATCH):
+                batch = todo[start : start + BATCH]
+                images = (open_image(path_of[entry]) for entry in batch)
+                for entry, feature in zip(batch, features(images), strict=True):
+                    found[entry] = feature
+                    cache.save(entry, {"feature": feature})
+                bar.update(len(batch))
+    return np.stack([found[entry] for entry in entries])
+
+
+def embed_folder(
+    folder: Path, backbone: str, out: Path, device: str = "auto", weights: Path | None = None
+) -> int:
+    """Write the features of every image below `folder` to `out`, and return their number."""
+    paths = find_images(folder)
+    if not paths:
+        raise InputError(f"{folder} holds no images")
+    features = embed(paths, backbone, device, weights)
+    names = [path.relative_to(folder).as_posix() for path in paths]
+    arrays = {"format": FORMAT, "backbone": backbone, "paths": names, "features": features}
+    files.write(out, cache.npz(arrays, compressed=True))
+    return len(paths)

@@ -1,0 +1,113 @@
+"""From configs to measured runs, through the cache."""
+
+import copy
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lossbook import cache, hardware
+from lossbook.cache import Arrays
+from lossbook.config import MnistConfig
+from lossbook.cores import cores
+from lossbook.errors import InputError
+from lossbook.files import data_hash
+from lossbook.mnist import data, measures, training
+from lossbook.parallel import Tick, run_jobs
+from lossbook.runs import Run, as_arrays
+
+SOURCE = cache.Source("losses.py", "config.py", "mnist/*.py")
+MEASURES = [
+    "accuracy", "nearest_center_accuracy", "knn_accuracy", "within", "between", "within_between",
+]  # fmt: skip
+
+
+def train_all(configs: Iterable[MnistConfig], cached: bool = True) -> list[Run]:
+    """A run for each config, in order. Only those that the cache lacks are trained."""
+    configs = list(configs)
+    if any(config.loss == "custom" for config in configs):
+        raise InputError("loss='custom' needs its function: call train_custom")
+    results = {c: cache.load(_entry(c)) if cached else None for c in map(_canonical, configs)}
+
+    def work(config: MnistConfig, tick: Tick) -> None:
+        results[config] = arrays = _train(config, tick)
+        if cached:
+            cache.save(_entry(config), arrays)
+
+    todo = [config for config, arrays in results.items() if arrays is None]
+    for threads in set(map(_threads, todo)):
+        jobs = [config for config in todo if _threads(config) == threads]
+        run_jobs(work, jobs, sum(config.steps for config in jobs), threads)
+    return [Run(config.effective(), results[_canonical(config)] or {}) for config in configs]
+
+
+def train_custom(config: MnistConfig, loss: training.Loss, name: str) -> Run:
+    """Train with your own `loss(features, labels)`. Never cached.
+
+    If `loss` is a module, a copy of it is trained too, so every call starts from the same weights.
+    """
+    config = config.replace(loss="custom")
+
+    def work(config: MnistConfig, tick: Tick) -> Arrays:
+        with torch.random.fork_rng():
+            torch.manual_seed(config.seed)  # For losses that draw random numbers.
+            return _train(config, tick, copy.deepcopy(loss))
+
+    [arrays] = run_jobs(work, [config], config.steps, _threads(config))
+    return Run(config.effective() | {"loss": name}, arrays)
+
+
+def _canonical(config: MnistConfig) -> MnistConfig:
+    """Softmax is center loss at λ = 0, so the two share a run."""
+    if config.loss == "softmax":
+        config = config.replace(loss="center", lam=0.0, alpha=0.5)
+    return MnistConfig(**config.effective(), device=config.device)
+
+
+def _threads(config: MnistConfig) -> int:
+    """Small networks are quickest side by side, a core each. LeNets++ fills every core alone."""
+    on_cpu = hardware.resolve(config.device).type == "cpu"
+    return 1 if config.network == "small" and on_cpu else cores()
+
+
+def _entry(config: MnistConfig) -> Path:
+    device = hardware.resolve(config.device)
+    machine = device.type, hardware.native_bf16(device), _threads(config), torch.__version__
+    return cache.entry("mnist", config.effective(), data_hash("mnist/"), SOURCE.digest(), machine)
+
+
+def _train(config: MnistConfig, tick: Tick, custom: training.Loss | None = None) -> Arrays:
+    network, objective, arrays = training.fit(config, tick, custom)
+    diverged = as_arrays({"status": "diverged"} | dict.fromkeys(MEASURES, math.nan))
+    if not np.isfinite(arrays["loss_curve"]).all():
+        return diverged
+    train, test = data.train_and_test(config)
+    x_train, x = (training.features(network, part.images) for part in (train, test))
+    if not all(np.abs(part).max() < 1e15 for part in (x_train, x)):  # Squares must be finite too.
+        return diverged
+    if config.loss == "triplet" and config.normalize:
+        x_train, x, arrays["snapshots"] = map(_unit, (x_train, x, arrays["snapshots"]))
+
+    y_train, y = train.labels.numpy(), test.labels.numpy()
+    weights = objective.softmax.classifier.weight.detach().cpu().numpy()
+    found = measures.neighbour_accuracies(x_train, y_train, x, y) | measures.spread(x, y)
+    arrays |= {"train_features": x_train, "train_labels": y_train.astype(np.int8)}
+    arrays |= {"test_features": x, "test_labels": y.astype(np.int8)}
+    arrays["class_means"] = means = measures.class_means(x_train, y_train)
+    if config.loss == "center":
+        arrays["weights"] = weights
+    if config.loss in ("center", "center_only"):
+        arrays["centers"] = centers = arrays["snapshot_centers"][-1]
+        found["center_error"] = measures.center_error(centers, means, found["between"])
+    accuracy = measures.accuracy(x @ weights.T, y) if config.loss == "center" else math.nan
+
+    # A triplet run has collapsed when even the whole picture is far smaller than the margin.
+    floor = config.margin / 10 if config.loss == "triplet" else 1e-3
+    status = "collapsed" if found["within"] + found["between"] < floor else "ok"
+    return arrays | as_arrays({"status": status, "accuracy": accuracy} | found)
+
+
+def _unit(features: np.ndarray) -> np.ndarray:
+    return torch.nn.functional.normalize(torch.from_numpy(features), dim=-1).numpy()

@@ -1,0 +1,1 @@
+"""Figures from tables and arrays. Nothing here trains."""

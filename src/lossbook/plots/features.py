@@ -1,0 +1,131 @@
+"""Pictures of 2-D MNIST features."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lossbook.plots.style import BLUE, DIGIT_COLOURS, ORANGE, flag, panels
+from lossbook.runs import Run
+
+MOST_POINTS = 10_000
+
+
+def scatter(
+    axes: Axes, points: np.ndarray, labels: np.ndarray, centers: np.ndarray | None = None
+) -> None:
+    """Points by digit, on equal axes that hold them all, with any centres as white dots."""
+    points, labels = points[:MOST_POINTS], labels[: min(len(points), MOST_POINTS)]
+    size = 2 if len(points) > 3000 else 5
+    axes.scatter(*points.T, c=np.array(DIGIT_COLOURS)[labels], s=size, alpha=0.6, linewidths=0)
+    if centers is not None:
+        axes.scatter(*centers.T, c="white", edgecolors="black", s=22, linewidths=0.8, zorder=3)
+    for digit in np.unique(labels):
+        middle = np.median(points[labels == digit], axis=0)
+        outward = middle - points.mean(axis=0)
+        axes.annotate(
+            str(digit), middle, 15 * outward / (np.linalg.norm(outward) or 1),
+            textcoords="offset points", ha="center", va="center", fontsize=9, weight="bold",
+            bbox={"boxstyle": "circle,pad=0.15", "fc": "white", "ec": DIGIT_COLOURS[digit]},
+        )  # fmt: skip
+    axes.margins(0.13)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.locator_params(nbins=5)
+    axes.tick_params(labelsize=9)
+
+
+def _plane(count: int, columns: int) -> tuple[Figure, list[Axes]]:
+    figure, axes = panels(count, columns, height=min(6.8 / min(count, columns), 4.6) + 0.2)
+    figure.supxlabel("feature 1", fontsize=10)
+    figure.supylabel("feature 2", fontsize=10)
+    return figure, axes
+
+
+def feature_grid(runs: Mapping[str, Run], columns: int = 2) -> Figure:
+    """The test features of each run, under its title. Runs with center loss show their centres."""
+    figure, grid = _plane(len(runs), columns)
+    for axes, (title, run) in zip(grid, runs.items(), strict=True):
+        axes.set_title(title)
+        if flag(axes, run.status):
+            centers = run["centers"] if "alpha" in run.settings else None
+            scatter(axes, run["test_features"], run["test_labels"], centers)
+    return figure
+
+
+def petals(run: Run) -> Figure:
+    """Training and test features, with the direction of each class's weight vector."""
+    figure, grid = _plane(2, 2)
+    for axes, part, title in zip(grid, ["train", "test"], ["Training", "Test"], strict=True):
+        axes.set_title(f"{title} images")
+        if flag(axes, run.status):
+            scatter(axes, run[f"{part}_features"], run[f"{part}_labels"])
+            reach = np.linalg.norm(run["class_means"], axis=1).mean()
+            for weight in run["weights"]:
+                x, y = reach * weight / np.linalg.norm(weight)
+                axes.plot([0, x], [0, y], color="black", linewidth=0.6)
+    return figure
+
+
+def formation(run: Run) -> Figure:
+    """The same test images at several moments of training."""
+    if run.status == "diverged":
+        return feature_grid({"": run})
+    figure, grid = _plane(len(run["snapshots"]), 2)
+    moments = zip(run["snapshot_steps"], run["snapshots"], run["snapshot_centers"], strict=True)
+    for axes, (step, points, centers) in zip(grid, moments, strict=True):
+        axes.set_title(f"After step {step}")
+        scatter(axes, points, run["test_labels"], centers if "alpha" in run.settings else None)
+    flag(grid[-1], run.status)
+    return figure
+
+
+def centers_and_means(run: Run) -> Figure:
+    figure, [axes] = _plane(1, 1)
+    if flag(axes, run.status):
+        scatter(axes, run["train_features"][:3000], run["train_labels"], run["centers"])
+        axes.collections[-1].set(label="centre, from mini-batches", sizes=[70])
+        axes.plot(*run["class_means"].T, "k+", zorder=4, label="mean of all training images")
+        figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def center_paths(paths: Mapping[str, np.ndarray], mean: np.ndarray) -> Figure:
+    """Where one centre (steps, 2) went under each condition, on shared axes."""
+    figure, grid = panels(len(paths), columns=3, height=2.7)
+    for axes, (title, path) in zip(grid, paths.items(), strict=True):
+        axes.plot(*path.T, color=BLUE, linewidth=0.6)
+        axes.plot(*mean, "k+", markersize=11)
+        axes.set(title=title, xlabel="feature 1", aspect="equal")
+        axes.sharex(grid[0])
+        axes.sharey(grid[0])
+    reach = 1.1 * max(np.abs(path - mean).max() for path in paths.values())
+    x, y = mean
+    grid[0].set(ylabel="feature 2", xlim=(x - reach, x + reach), ylim=(y - reach, y + reach))
+    return figure
+
+
+def pair_histograms(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], status: str) -> Figure:
+    """Squared distances of positive and of negative pairs, a panel for each moment."""
+    figure, grid = panels(len(pairs))
+    for axes, (title, both) in zip(grid, pairs.items(), strict=True):
+        bins = np.histogram_bin_edges(np.concatenate(both), 40).tolist()
+        kinds = [("same digit", BLUE, "stepfilled"), ("different digits", ORANGE, "step")]
+        for values, (label, colour, kind) in zip(both, kinds, strict=True):
+            share = np.full(len(values), 100 / len(values))
+            axes.hist(values, bins, weights=share, histtype=kind, color=colour, lw=2, label=label)  # type: ignore[arg-type]
+        axes.set(title=title, xlabel="squared distance", ylabel="% of pairs")
+    grid[0].legend()
+    flag(grid[-1], status)
+    return figure
+
+
+def loss_curves(runs: Mapping[str, Run], margin: float) -> Figure:
+    figure, [axes] = panels(1)
+    for (name, run), style in zip(runs.items(), ["-", "--", ":"], strict=False):
+        label = name if run.status == "ok" else f"{name} ({run.status})"
+        axes.plot(run.arrays.get("loss_curve", []), style, linewidth=1, label=label)
+    axes.axhline(margin, color="black", linewidth=0.8, label="margin")
+    axes.set(xlabel="step", ylabel="triplet loss", ylim=(0, 3 * margin))
+    axes.legend()
+    return figure

@@ -1,0 +1,45 @@
+"""A finished run, and the way from runs to a tidy table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lossbook.cache import Arrays
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """The settings of one run, and all that it produced. `run["name"]` is one of its arrays."""
+
+    settings: dict[str, Any]
+    arrays: Arrays
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+    def __repr__(self) -> str:
+        return f"Run({self.row()})"
+
+    @property
+    def status(self) -> str:
+        """`ok`, `diverged` (numbers not finite) or `collapsed` (every image treated alike)."""
+        return str(self["status"])
+
+    def row(self) -> dict[str, Any]:
+        """The settings, and the arrays that are single values: the status and the measures."""
+        return self.settings | {k: v.item() for k, v in self.arrays.items() if v.ndim == 0}
+
+
+def as_arrays(values: dict[str, Any]) -> Arrays:
+    return {name: np.asarray(value) for name, value in values.items()}
+
+
+def table(runs: Iterable[Run]) -> pd.DataFrame:
+    """One row for each run: settings, then status, then measures."""
+    runs = list(runs)
+    frame = pd.DataFrame([run.row() for run in runs])
+    settings = dict.fromkeys(["loss", "seed", *(name for run in runs for name in run.settings)])
+    return frame[[*settings, *frame.columns.drop(list(settings))]]

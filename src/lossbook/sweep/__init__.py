@@ -1,0 +1,1 @@
+"""Running a chapter over a grid of parameters."""
