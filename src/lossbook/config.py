@@ -79,14 +79,18 @@ class MnistConfig(Config):
         return self.model_dump(exclude=unused) | {"epochs": self.passes, "lr": self.rate}
 
 
+OSDA_UNUSED = {"source_only": {"t", "lambda1", "variant"}, "recipe": {"t", "lambda1", "steps"}}
+
+
 class OsdaConfig(Config):
     """One open-set adaptation run on Office-31. `known` and `unknown` replace `split`.
 
     `unknown_share` thins the target at random until that share of its images is unknown.
+    `variant` picks a row of the recipe's ablation.
     """
 
     task: fields.Task = "A-W"
-    loss: fields.OsdaLoss | Literal["custom"] = "bce"
+    loss: Literal["source_only", "bce", "symmetric_kl", "recipe", "custom"] = "bce"
     backbone: fields.Backbone = "vgg16"
     split: fields.Split = "caltech"
     known: fields.Classes = None
@@ -95,6 +99,7 @@ class OsdaConfig(Config):
     t: fields.Boundary = 0.5
     lambda1: fields.Weight = 1.0
     steps: fields.Count = 1000
+    variant: fields.Variant = "full"
     seed: fields.Seed = 0
     device: fields.Device = "auto"
 
@@ -111,8 +116,6 @@ class OsdaConfig(Config):
 
     def effective(self) -> dict[str, Any]:
         """The settings that shape this run."""
-        unused = {"device"} | (
-            {"t", "lambda1"} if self.loss in ("source_only", "recipe") else set()
-        )
+        unused = {"device"} | OSDA_UNUSED.get(self.loss, {"variant"})
         settings = self.model_dump(mode="json", exclude=unused, exclude_none=True)
         return settings | ({} if self.known is None else {"split": "custom"})

@@ -79,7 +79,10 @@ Network = Literal["small", "lenets++"]
 Schedule = Literal["short", "authors"]
 Mining = Literal["semi-hard", "all", "hardest"]
 Task = Literal["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]
-OsdaLoss = Literal["source_only", "bce", "symmetric_kl", "recipe"]
+Variant = Literal[
+    "centers", "smoothed", "self_trained", "whitened", "full",
+    "not_compact", "center_loss", "triplet_loss",
+]  # fmt: skip
 Backbone = Literal["vgg16", "resnet50", "dinov2"]
 Embedder = Literal[Backbone, "pixels"]
 Split = Literal["caltech", "caltech_all", "alphabetical", "twenty"]

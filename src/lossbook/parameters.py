@@ -1,7 +1,7 @@
 """What each chapter's parameters may be. Their defaults are in the chapter's parameters cell."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError, model_validator
 
@@ -66,7 +66,6 @@ class Office(Training):
     split: fields.Split
     known: fields.Classes
     unknown: fields.Classes
-    steps: fields.Count
 
     @model_validator(mode="after")
     def _check_classes(self) -> Self:
@@ -80,14 +79,16 @@ class Office(Training):
 
 
 class Osda(Office):
-    losses: Some[fields.OsdaLoss]
+    losses: Some[Literal["source_only", "bce", "symmetric_kl"]]
     t: fields.Boundary
     lambda1: fields.Weight
+    steps: fields.Count
 
 
 class OsdaSensitivity(Office):
     ts: Some[fields.Boundary]
     lambda1s: Some[fields.Weight]
+    steps: fields.Count
 
 
 class OwnLoss(Mnist):
@@ -99,7 +100,7 @@ class YourImages(Training):
     target: fields.Folder
     backbone: fields.Maybe[fields.Embedder]
     weights: fields.Folder
-    loss: fields.OsdaLoss
+    loss: Literal["recipe", "bce", "symmetric_kl"]
     steps: fields.Count
 
     @model_validator(mode="after")

@@ -28,6 +28,16 @@ class Run:
         """`ok`, `diverged` (numbers not finite) or `collapsed` (every image treated alike)."""
         return str(self["status"])
 
+    @property
+    def name(self) -> str:
+        """A title that tells the run from others in a figure."""
+        match self.settings:
+            case {"loss": "center", "lam": lam}:
+                return f"center, λ = {lam:g}" if lam else "softmax (λ = 0)"
+            case {"loss": "triplet", "normalize": normalize}:
+                return "triplet, circle" if normalize else "triplet, plane"
+        return self.settings["loss"]
+
     def row(self) -> dict[str, Any]:
         """The settings, and the arrays that are single values: the status and the measures."""
         return self.settings | {k: v.item() for k, v in self.arrays.items() if v.ndim == 0}

@@ -16,7 +16,7 @@ from lossbook import __version__, files, hardware, mnist, osda
 from lossbook.config import MnistConfig, OsdaConfig
 from lossbook.cores import cores
 from lossbook.evidence import records
-from lossbook.mnist.measures import pair_distances
+from lossbook.mnist.measures import pairs_early_and_late
 from lossbook.runs import Run
 
 PARTS: dict[str, Any] = {"mnist": mnist, "osda": osda}
@@ -45,8 +45,8 @@ def _content(run: Run) -> records.Record:
         name: run[name] for name in run.arrays.keys() & {"checkpoints", "os_curve", "hos_curve"}
     }
     if "test_features" in run.arrays:
-        for moment, points in [("early", run["snapshots"][0]), ("last", run["snapshots"][-1])]:
-            positive, negative = pair_distances(points, run["test_labels"][: len(points)])
+        moments = zip(["early", "last"], pairs_early_and_late(run).values(), strict=False)
+        for moment, (positive, negative) in moments:
             measures |= {
                 f"positive_{moment}": positive.mean(),
                 f"negative_{moment}": negative.mean(),

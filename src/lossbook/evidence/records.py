@@ -59,10 +59,16 @@ def table(*studies: str) -> pd.DataFrame:
     return runs.table(run for study in studies for run in load(study))
 
 
-def label(study: str) -> str:
+def label(*studies: str) -> str:
     """A sentence for captions, which says that a result is recorded and how to remake it."""
-    seeds = len({record["settings"]["seed"] for record in required(study)})
-    return f"Recorded, {seeds} seed{'s' * (seeds > 1)}: lossbook record {study}."
+    seeds = len({record["settings"]["seed"] for record in required(studies[0])})
+    commands = "; ".join(f"lossbook record {study}" for study in studies)
+    return f"Recorded, {seeds} seed{'s' * (seeds > 1)} ({commands})."
+
+
+def three_losses(study: str = "small") -> list[runs.Run]:
+    """The runs of softmax, center loss at λ = 0.1, and both kinds of triplet loss."""
+    return [run for run in load(study) if run.settings.get("lam", 0) in (0, 0.1)]
 
 
 def inventory() -> pd.DataFrame:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, get_args
 
 from lossbook.config import MnistConfig, OsdaConfig
+from lossbook.fields import Variant
 from lossbook.office31 import SPLITS, TASKS, development_split
 
 LAMS = (0, 0.001, 0.01, 0.1, 1)
@@ -26,6 +27,16 @@ CELLS = [
 ]  # fmt: skip
 
 
+# The `hos` that the recipe set out to reach.
+RECIPE_TARGETS = {
+    ("dinov2", "caltech_all"): 97.5,
+    ("dinov2", "twenty"): 94,
+    ("resnet50", "twenty"): 88,
+    ("dinov2", "caltech"): 97,
+    ("dinov2", "alphabetical"): 93,
+}
+
+
 def _grid(**axes: Sequence[Any]) -> list[Settings]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
@@ -43,6 +54,15 @@ def _cell(backbone: str, split: str) -> Callable[[], list[OsdaConfig]]:
     return lambda: _office(METHODS.values(), 10, backbone=backbone, split=split)
 
 
+def _development(
+    variants: list[Settings], numbers: Iterable[int] = range(100, 106)
+) -> list[Settings]:
+    """The recipe's settings were chosen on splits 0 to 15, so the default ones are new to it."""
+    return [variant | development_split(number) for number in numbers for variant in variants]
+
+
+_RIVALS = _grid(loss=["bce", "recipe"])
+_ABLATION = [{"loss": "bce"}, *_grid(loss=["recipe"], variant=get_args(Variant))]
 _CENTER = _grid(loss=["center"], lam=LAMS)
 _TRIPLET = _grid(loss=["triplet"], normalize=[True, False])
 _WEIGHTS = _grid(loss=BOUNDARY_LOSSES, lambda1=LAMBDA1S)
@@ -58,12 +78,20 @@ STUDIES: dict[str, Callable[[], Sequence[MnistConfig] | Sequence[OsdaConfig]]] =
     ),
     "center_long": lambda: _mnist(_CENTER, epochs=12),
     "osda_lambda1": lambda: _office(_WEIGHTS, 5),
-    "osda_development": lambda: _office(
-        [w | development_split(n) for n in range(3) for w in _WEIGHTS], 1
-    ),
+    "osda_development": lambda: _office(_development(_WEIGHTS, range(3)), 1),
     "osda_t": lambda: _office(_grid(loss=BOUNDARY_LOSSES, t=[0.1, 0.3, 0.5, 0.7, 0.9]), 5),
     "osda_unknown_share": lambda: _office(
         _grid(loss=BOUNDARY_LOSSES, unknown_share=[0.1, 0.3, 0.5, 0.7]), 5
+    ),
+    "recipe_ablation": lambda: _office(_development(_ABLATION), 5, backbone="dinov2", steps=1000),
+    "recipe_no_unknown": lambda: _office(
+        [split | {"unknown": []} for split in _development(_RIVALS)],
+        3,
+        backbone="dinov2",
+        steps=1000,
+    ),
+    "recipe_published": lambda: _office(
+        [r | {"backbone": b, "split": s} for b, s in RECIPE_TARGETS for r in _RIVALS], 5, steps=1000
     ),
     **{f"osda_{backbone}_{split}": _cell(backbone, split) for backbone, split in CELLS},
     "lenets": lambda: _mnist(_CENTER + _TRIPLET, network="lenets++"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lossbook.mnist.data import CLASSES
+from lossbook.runs import Run
 
 
 def class_means(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -51,3 +52,11 @@ def pair_distances(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray
     distances = np.square(features[first] - features[second]).sum(axis=1)
     same = labels[first] == labels[second]
     return distances[same], distances[~same]
+
+
+def pairs_early_and_late(run: Run) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """`pair_distances` at a run's first and last snapshots, by step."""
+    labels = run["test_labels"][: run["snapshots"].shape[1]]
+    return {
+        int(run["snapshot_steps"][i]): pair_distances(run["snapshots"][i], labels) for i in (0, -1)
+    }

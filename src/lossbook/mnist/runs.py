@@ -43,20 +43,21 @@ def train_all(configs: Iterable[MnistConfig], cached: bool = True) -> list[Run]:
     return [Run(config.effective(), results[_canonical(config)] or {}) for config in configs]
 
 
-def train_custom(config: MnistConfig, loss: training.Loss, name: str) -> Run:
-    """Train with your own `loss(features, labels)`. Never cached.
+def train_custom(configs: Iterable[MnistConfig], loss: training.Loss, name: str) -> list[Run]:
+    """As `train_all`, with your own `loss(features, labels)`. Never cached.
 
-    If `loss` is a module, a copy of it is trained too, so every call starts from the same weights.
+    If `loss` is a module, each run trains a copy of it, so all start from the same weights.
     """
-    config = config.replace(loss="custom")
 
-    def work(config: MnistConfig, tick: Tick) -> Arrays:
+    def work(config: MnistConfig, tick: Tick) -> Run:
         with torch.random.fork_rng():
             torch.manual_seed(config.seed)  # For losses that draw random numbers.
-            return _train(config, tick, copy.deepcopy(loss))
+            arrays = _train(config, tick, copy.deepcopy(loss))
+        return Run(config.effective() | {"loss": name}, arrays)
 
-    [arrays] = run_jobs(work, [config], config.steps, _threads(config))
-    return Run(config.effective() | {"loss": name}, arrays)
+    # One at a time, as they share torch's global generator.
+    own = [config.replace(loss="custom") for config in configs]
+    return [run for c in own for run in run_jobs(work, [c], c.steps, _threads(c))]
 
 
 def _canonical(config: MnistConfig) -> MnistConfig:

@@ -1,6 +1,7 @@
 """Open-set domain adaptation on frozen features."""
 
 from lossbook.config import OsdaConfig as Config
-from lossbook.osda.runs import train_all, train_custom
+from lossbook.osda.curves import curves
+from lossbook.osda.runs import train_all, train_custom, train_on
 
-__all__ = ["Config", "train_all", "train_custom"]
+__all__ = ["Config", "curves", "train_all", "train_custom", "train_on"]

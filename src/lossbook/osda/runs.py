@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ import torch
 from lossbook import cache, hardware, losses
 from lossbook.cache import Arrays
 from lossbook.config import OsdaConfig
+from lossbook.cores import cores
 from lossbook.errors import InputError
 from lossbook.files import data_hash
-from lossbook.osda import features, scores, training
+from lossbook.osda import features, recipe, scores, training
+from lossbook.osda.training import BoundaryLoss
 from lossbook.parallel import Tick, run_jobs
 from lossbook.runs import Run, as_arrays
 
@@ -30,8 +33,7 @@ def train_all(configs: Iterable[OsdaConfig], cached: bool = True) -> list[Run]:
     stacks = _stacks([config for config, arrays in results.items() if arrays is None])
 
     def work(stack: list[OsdaConfig], tick: Tick) -> None:
-        loss = None if stack[0].loss == "source_only" else getattr(losses, stack[0].loss, None)
-        for config, arrays in zip(stack, _train(stack, loss, tick), strict=True):
+        for config, arrays in zip(stack, _train(stack, tick), strict=True):
             results[config] = arrays
             if cached:
                 cache.save(_entry(config), arrays)
@@ -40,9 +42,7 @@ def train_all(configs: Iterable[OsdaConfig], cached: bool = True) -> list[Run]:
     return [Run(config.effective(), results[config] or {}) for config in configs]
 
 
-def train_custom(
-    configs: Iterable[OsdaConfig], loss: training.BoundaryLoss, name: str
-) -> list[Run]:
+def train_custom(configs: Iterable[OsdaConfig], loss: BoundaryLoss, name: str) -> list[Run]:
     """As `train_all`, with your own `loss(z, t)`, which gives a value for each z. Never cached."""
     z = torch.zeros(2, 3)
     if loss(z, 0.5).shape != z.shape:
@@ -50,9 +50,25 @@ def train_custom(
     configs = [config.replace(loss="custom") for config in configs]
     stacks = _stacks(configs)
     total = sum(config.steps for config in configs)
-    trained = run_jobs(lambda stack, tick: _train(stack, loss, tick), stacks, total, threads=1)
+    trained = run_jobs(lambda stack, tick: _train(stack, tick, loss), stacks, total, threads=1)
     results = dict(zip(sum(stacks, []), sum(trained, []), strict=True))
     return [Run(config.effective() | {"loss": name}, results[config]) for config in configs]
+
+
+def train_on(
+    matrix: np.ndarray, source_labels: np.ndarray, labels: np.ndarray | None, config: OsdaConfig
+) -> Run:
+    """Adapt to your own features: the rows of `matrix` are the source's, then the target's.
+
+    `labels` are the target's, if you have them, and only score. Never cached.
+    """
+    source, target = torch.arange(len(matrix)).tensor_split([len(source_labels)])
+    problem = features.Problem(source, torch.from_numpy(source_labels), target, config.seed)
+    work = partial(_solve, torch.from_numpy(matrix).float(), [problem])
+    [[output]] = run_jobs(work, [config], config.steps, threads=cores())
+    office_only = ("task", "backbone", "split", "variant")
+    settings = {k: v for k, v in config.effective().items() if k not in office_only}
+    return Run(settings, score(output, labels, problem.known))
 
 
 def _entry(config: OsdaConfig) -> Path:
@@ -75,22 +91,43 @@ def _stacks(configs: list[OsdaConfig]) -> list[list[OsdaConfig]]:
     return stacks
 
 
-def _train(stack: list[OsdaConfig], loss: training.BoundaryLoss | None, tick: Tick) -> list[Arrays]:
-    first = stack[0]
+def _train(stack: list[OsdaConfig], tick: Tick, custom: BoundaryLoss | None = None) -> list[Arrays]:
     problems, labels = zip(*map(features.problem, stack), strict=True)
-    matrix = features.load(first.backbone).features.to(hardware.resolve(first.device))
-    outputs = training.adapt(matrix, problems, loss, first.t, first.lambda1, first.steps, tick)
+    outputs = _solve(features.load(stack[0].backbone).features, problems, stack[0], tick, custom)
     return [score(*pair, problems[0].known) for pair in zip(outputs, labels, strict=True)]
 
 
-def score(output: Arrays, labels: np.ndarray, known: int) -> Arrays:
+def _solve(
+    matrix: torch.Tensor,
+    problems: Sequence[features.Problem],
+    config: OsdaConfig,
+    tick: Tick,
+    custom: BoundaryLoss | None = None,
+) -> list[Arrays]:
+    matrix = matrix.to(hardware.resolve(config.device))
+    if config.loss != "recipe":
+        loss = {"bce": losses.bce, "symmetric_kl": losses.symmetric_kl}.get(config.loss, custom)
+        return training.adapt(matrix, problems, loss, config.t, config.lambda1, config.steps, tick)
+    outputs = []
+    for source, labels, target, seed in problems:
+        given = matrix[source], labels.to(matrix.device), matrix[target]
+        probabilities = recipe.recipe(*given, seed, config.variant).cpu().numpy()
+        predictions = probabilities.argmax(axis=1)[None]
+        outputs.append({"predictions": predictions, "unknown_score": probabilities[:, -1]})
+        tick(config.steps)
+    return outputs
+
+
+def score(output: Arrays, labels: np.ndarray | None, known: int) -> Arrays:
     """A run's output with its status and scores, taken at the last step."""
     if not np.isfinite(output["unknown_score"]).all():
         return output | as_arrays({"status": "diverged"} | dict.fromkeys(MEASURES, math.nan))
+    alike = len(set(output["predictions"][-1])) == 1
+    if labels is None:
+        return output | as_arrays({"status": "collapsed" if alike else "ok"})
     curve = [scores.open_set_scores(labels, row, known) for row in output["predictions"]]
-    alike = len(set(output["predictions"][-1])) == 1 < len(set(labels))
     return output | as_arrays(
-        {"status": "collapsed" if alike else "ok", "labels": labels}
+        {"status": "collapsed" if alike and len(set(labels)) > 1 else "ok", "labels": labels}
         | curve[-1]
         | {"auroc": scores.auroc(labels == known, output["unknown_score"])}
         | {f"{name}_curve": [point[name] for point in curve] for name in ("os", "hos")}

@@ -56,11 +56,11 @@ def boundary_curves(p: np.ndarray, curves: Curves, t: float) -> Figure:
     return figure
 
 
-def unknown_histograms(runs: Mapping[str, Run], known: int) -> Figure:
+def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
     figure, grid = panels(len(runs), columns=3, height=3)
-    for axes, (title, run) in zip(grid, runs.items(), strict=True):
+    for axes, run in zip(grid, runs, strict=True):
         entropy = run.settings["loss"] == "source_only"
-        axes.set(title=title, xlabel="entropy / log K" if entropy else "p(unknown)")
+        axes.set(title=run.name, xlabel="entropy / log K" if entropy else "p(unknown)")
         if flag(axes, run.status):
             score, unknown = run["unknown_score"], run["labels"] == known
             axes.hist(score[~unknown], 20, (0, 1), color=BLUE, label="known")

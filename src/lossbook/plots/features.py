@@ -1,6 +1,6 @@
 """Pictures of 2-D MNIST features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,11 +42,11 @@ def _plane(count: int, columns: int) -> tuple[Figure, list[Axes]]:
     return figure, axes
 
 
-def feature_grid(runs: Mapping[str, Run], columns: int = 2) -> Figure:
-    """The test features of each run, under its title. Runs with center loss show their centres."""
+def feature_grid(runs: Sequence[Run], columns: int = 2) -> Figure:
+    """The test features of each run. Runs with center loss show their centres."""
     figure, grid = _plane(len(runs), columns)
-    for axes, (title, run) in zip(grid, runs.items(), strict=True):
-        axes.set_title(title)
+    for axes, run in zip(grid, runs, strict=True):
+        axes.set_title(run.name)
         if flag(axes, run.status):
             centers = run["centers"] if "alpha" in run.settings else None
             scatter(axes, run["test_features"], run["test_labels"], centers)
@@ -70,7 +70,7 @@ def petals(run: Run) -> Figure:
 def formation(run: Run) -> Figure:
     """The same test images at several moments of training."""
     if run.status == "diverged":
-        return feature_grid({"": run})
+        return feature_grid([run])
     figure, grid = _plane(len(run["snapshots"]), 2)
     moments = zip(run["snapshot_steps"], run["snapshots"], run["snapshot_centers"], strict=True)
     for axes, (step, points, centers) in zip(grid, moments, strict=True):
@@ -105,27 +105,32 @@ def center_paths(paths: Mapping[str, np.ndarray], mean: np.ndarray) -> Figure:
     return figure
 
 
-def pair_histograms(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], status: str) -> Figure:
+def pair_histograms(pairs: Mapping[int, tuple[np.ndarray, np.ndarray]], status: str) -> Figure:
     """Squared distances of positive and of negative pairs, a panel for each moment."""
     figure, grid = panels(len(pairs))
-    for axes, (title, both) in zip(grid, pairs.items(), strict=True):
+    for axes, (step, both) in zip(grid, pairs.items(), strict=True):
         bins = np.histogram_bin_edges(np.concatenate(both), 40).tolist()
         kinds = [("same digit", BLUE, "stepfilled"), ("different digits", ORANGE, "step")]
         for values, (label, colour, kind) in zip(both, kinds, strict=True):
             share = np.full(len(values), 100 / len(values))
             axes.hist(values, bins, weights=share, histtype=kind, color=colour, lw=2, label=label)  # type: ignore[arg-type]
-        axes.set(title=title, xlabel="squared distance", ylabel="% of pairs")
+        axes.set(title=f"After step {step}", xlabel="squared distance", ylabel="% of pairs")
     grid[0].legend()
     flag(grid[-1], status)
     return figure
 
 
-def loss_curves(runs: Mapping[str, Run], margin: float) -> Figure:
-    figure, [axes] = panels(1)
-    for (name, run), style in zip(runs.items(), ["-", "--", ":"], strict=False):
-        label = name if run.status == "ok" else f"{name} ({run.status})"
-        axes.plot(run.arrays.get("loss_curve", []), style, linewidth=1, label=label)
-    axes.axhline(margin, color="black", linewidth=0.8, label="margin")
-    axes.set(xlabel="step", ylabel="triplet loss", ylim=(0, 3 * margin))
-    axes.legend()
+def mining_collapse(healthy: Run, hardest: Run) -> Figure:
+    """The loss curves of two triplet runs, and the features of the second."""
+    figure, (curves, plane) = panels(2, height=3.3)
+    for run, colour in [(healthy, BLUE), (hardest, ORANGE)]:
+        if run.status != "diverged":
+            curves.plot(run["loss_curve"], color=colour, label=run.settings["mining"])
+    margin = hardest.settings["margin"]
+    curves.axhline(margin, color="black", linewidth=0.8, linestyle="--", label="margin")
+    curves.set(xlabel="step", ylabel="triplet loss", ylim=(0, 3 * margin))
+    curves.legend()
+    plane.set(xlabel="feature 1", ylabel="feature 2")
+    if flag(plane, hardest.status):
+        scatter(plane, hardest["test_features"], hardest["test_labels"])
     return figure

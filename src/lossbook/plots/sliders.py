@@ -1,6 +1,6 @@
 """Figures with a slider, in plotly's JSON form, for the static site."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,12 @@ def _trace(x: np.ndarray, y: np.ndarray, **style: Any) -> Json:
     return {"x": x.astype(float).round(3).tolist(), "y": y.astype(float).round(3).tolist()} | style
 
 
-def lambda_slider(runs: Mapping[float, Run]) -> Json:
+def lambda_slider(runs: Sequence[Run]) -> Json:
     frames = {}
-    for lam, run in runs.items():
+    for run in runs:
         digits = [run["test_features"][run["test_labels"] == digit] for digit in range(10)]
         middles = np.array([np.median(points, axis=0) for points in digits])
-        frames[f"{lam:g}"] = [
+        frames[f"{run.settings['lam']:g}"] = [
             _trace(*points.T, mode="markers", name=str(digit), marker={"size": 4, "color": colour})
             for digit, (points, colour) in enumerate(zip(digits, DIGIT_COLOURS, strict=True))
         ] + [_trace(*middles.T, mode="text", text=[f"<b>{d}</b>" for d in range(10)])]

@@ -1,0 +1,161 @@
+"""Every claim of the papers, as a difference that the records can measure, with its verdict."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from lossbook import stats
+from lossbook.evidence import records
+from lossbook.evidence.studies import BOUNDARY_LOSSES, LAMBDA1S
+from lossbook.stats import Interval, by_seed, interval, paired, where
+
+# The papers put no number on these claims, so the thresholds are ours, set before the studies.
+SEPARATE = 95  # percent accuracy
+CLOSE = 0.1  # of the radius of the ring of classes
+POINT = 0.001  # squared spread of the whole picture
+
+
+class Claim(NamedTuple):
+    text: str
+    measured_as: str
+    difference: Interval
+    sign: int  # The side of zero that the claim says the difference is on.
+    accuracy: bool = False
+    depends_on_weight: bool = False
+
+    def verdict(self) -> str:
+        if self.depends_on_weight:
+            return "depends on λ₁"
+        return stats.verdict(self.difference, self.sign, self.accuracy)
+
+
+def _softmax() -> Iterator[Claim]:
+    runs = where(records.table("small"), lam=0)
+    accuracy = by_seed(runs, "accuracy")
+    yield Claim(
+        "Softmax separates the classes",
+        f"accuracy − {SEPARATE}",
+        interval(accuracy - SEPARATE), +1, accuracy=True,
+    )  # fmt: skip
+    yield Claim(
+        "Softmax leaves each class widely spread",
+        "accuracy − nearest-centre accuracy",
+        interval(accuracy - by_seed(runs, "nearest_center_accuracy")), +1, accuracy=True,
+    )  # fmt: skip
+
+
+def _center_loss() -> Iterator[Claim]:
+    clean = where(records.table("small"), lam=0.1)
+    yield Claim(
+        "Mini-batch centres stand in for whole-set means",
+        f"centre error − {CLOSE}",
+        interval(by_seed(clean, "center_error") - CLOSE), -1,
+    )  # fmt: skip
+    noisy = where(records.table("center_alpha"), label_noise=0.05)
+    yield Claim(
+        "α keeps a few wrong labels from disturbing the centres",
+        "centre error with 5% wrong labels: α = 0.5 − α = 1",
+        paired(where(noisy, alpha=0.5), where(noisy, alpha=1), "center_error"), -1,
+    )  # fmt: skip
+    alone = records.table("center_only").set_index("seed")
+    yield Claim(
+        "Center loss alone collapses the features",
+        f"within + between − {POINT}",
+        interval(alone.within + alone.between - POINT), -1,
+    )  # fmt: skip
+
+
+def _center_lambda() -> Iterator[Claim]:
+    for text, study, measure in [
+        ("Spread falls as λ grows", "small", "within"),
+        ("So does scale-free spread", "small", "within_between"),
+        ("It still does after long training", "center_long", "within_between"),
+    ]:
+        runs = records.table(study)
+        difference = paired(where(runs, lam=1), where(runs, lam=0.001), measure)
+        yield Claim(text, f"{measure.replace('_', ' / ')}: λ = 1 − λ = 0.001", difference, -1)
+
+
+def _triplet() -> Iterator[Claim]:
+    runs = where(records.table("small"), loss="triplet", normalize=True)
+    for text, pair, sign in [
+        ("Triplet loss lowers distances within classes", "positive", -1),
+        ("Triplet loss raises distances between classes", "negative", +1),
+    ]:
+        change = by_seed(runs, f"{pair}_last") - by_seed(runs, f"{pair}_early")
+        measured_as = f"mean {pair} distance: at the end − after 2% of training"
+        yield Claim(text, measured_as, interval(change), sign)
+
+
+def chosen_weights() -> dict[str, float]:
+    """Each loss's best λ₁ by `os` on the development splits."""
+    means = records.table("osda_development").groupby(["loss", "lambda1"]).os.mean()
+    return {loss: means[loss].idxmax() for loss in BOUNDARY_LOSSES}
+
+
+def at_each_weight(measure: str) -> dict[str, Interval]:
+    """Symmetric KL minus bce, at each λ₁ of the grid and then with each loss's chosen λ₁."""
+    runs, chosen = records.table("osda_lambda1"), chosen_weights()
+    pairs = {f"λ₁ = {weight:g}": (weight, weight) for weight in LAMBDA1S}
+    pairs["chosen λ₁"] = chosen["symmetric_kl"], chosen["bce"]
+    return {
+        name: paired(
+            where(runs, loss="symmetric_kl", lambda1=first),
+            where(runs, loss="bce", lambda1=second),
+            measure,
+        )
+        for name, (first, second) in pairs.items()
+    }
+
+
+def _osda() -> Iterator[Claim]:
+    runs = records.table("osda_vgg16_caltech")
+    bce, symmetric = (where(runs, loss=loss, lambda1=1) for loss in BOUNDARY_LOSSES)
+    baseline = where(runs, loss="source_only")
+    for text, measure in [
+        ("OSBP beats training on the source alone", "os"),
+        ("It does with no threshold too", "auroc"),
+    ]:
+        difference = paired(bce, baseline, measure)
+        yield Claim(text, f"{measure}: bce − source only", difference, +1, accuracy=True)
+    for text, measure in [
+        ("Symmetric KL beats bce, at λ₁ = 1", "os"),
+        ("It does by hos, at λ₁ = 1", "hos"),
+    ]:
+        difference = paired(symmetric, bce, measure)
+        yield Claim(text, f"{measure}: symmetric KL − bce", difference, +1, accuracy=True)
+
+
+def _osda_sensitivity() -> Iterator[Claim]:
+    differences = at_each_weight("os")
+    yield Claim(
+        "Symmetric KL beats bce, with λ₁ left open",
+        "os: symmetric KL − bce, each at its chosen λ₁",
+        differences["chosen λ₁"], +1, accuracy=True,
+        depends_on_weight=len({difference.mean > 0 for difference in differences.values()}) > 1,
+    )  # fmt: skip
+
+
+CLAIMS: dict[str, Callable[[], Iterator[Claim]]] = {
+    "softmax": _softmax,
+    "center_loss": _center_loss,
+    "center_lambda": _center_lambda,
+    "triplet": _triplet,
+    "osda": _osda,
+    "osda_sensitivity": _osda_sensitivity,
+}
+
+
+def table(*chapters: str) -> pd.DataFrame:
+    """The claims of these chapters, or of all."""
+    return pd.DataFrame(
+        {
+            "claim": claim.text,
+            "verdict": claim.verdict(),
+            "difference": str(claim.difference),
+            "measured as": f"{claim.measured_as} (claimed {'>' if claim.sign > 0 else '<'} 0)",
+        }
+        for chapter in chapters or CLAIMS
+        for claim in CLAIMS[chapter]()
+    )

@@ -1,0 +1,95 @@
+"""Office-31 results laid out as the papers print them, and beside the published numbers."""
+
+import numpy as np
+import pandas as pd
+
+from lossbook import files, runs, stats
+from lossbook.evidence import records
+from lossbook.evidence.studies import BOUNDARY_LOSSES, CELLS, METHODS, RECIPE_TARGETS
+from lossbook.stats import Interval, by_seed, interval, paired, where
+
+
+def per_task(groups: dict[str, pd.DataFrame], measure: str) -> pd.DataFrame:
+    """A row for each group of runs: its mean on each task, and over the tasks with an interval."""
+    rows = {}
+    for name, group in groups.items():
+        means = {task: by_seed(part, measure).mean() for task, part in group.groupby("task")}
+        rows[name] = {
+            task: "–" if np.isnan(mean) else f"{mean:.1f}" for task, mean in means.items()
+        }
+        rows[name]["mean"] = str(interval(by_seed(group, measure)))
+    return pd.DataFrame(rows).T.rename_axis(measure)
+
+
+def methods(study: str) -> dict[str, pd.DataFrame]:
+    table = records.table(study)
+    return {name: where(table, **settings) for name, settings in METHODS.items()}
+
+
+def recorded_cells() -> dict[str, str]:
+    """The names and studies of the backbones and splits that have a record."""
+    studies = {f"{backbone}, {split}": f"osda_{backbone}_{split}" for backbone, split in CELLS}
+    return {name: study for name, study in studies.items() if records.available(study)}
+
+
+def symmetric_minus_bce(measure: str) -> dict[str, Interval]:
+    cells = {name: methods(study) for name, study in recorded_cells().items()}
+    return {
+        name: paired(cell["symmetric_kl"], cell["bce"], measure) for name, cell in cells.items()
+    }
+
+
+def published(split: str, metric: str) -> pd.DataFrame:
+    """The published means that could be checked, each with its caveats."""
+    rows = pd.read_csv(files.data_path("published.csv"))
+    rows = where(rows, split=split, metric=metric, task="mean")
+    columns = {
+        "method": rows.method + ", " + rows.backbone,
+        metric: rows.value,
+        "source and caveats": rows.source + ": " + rows.basis + ". Selection: " + rows.selection,
+    }
+    return pd.DataFrame(columns)
+
+
+def learning_curves(study: str) -> pd.DataFrame:
+    """A row for each checkpoint of each run at λ₁ = 1."""
+    return pd.DataFrame(
+        run.row() | {"steps": int(step), "os": os, "hos": hos}
+        for run in records.load(study)
+        if run.settings.get("lambda1") == 1 and run.status == "ok"
+        for step, os, hos in zip(run["checkpoints"], run["os_curve"], run["hos_curve"], strict=True)
+    )
+
+
+def flattery(study: str) -> pd.DataFrame:
+    """How far each score would rise if every run stopped at its best step by target labels."""
+    healthy = [run for run in records.load(study) if run.status == "ok"]
+    gains = {
+        f"{m} gain": [np.ptp([run[f"{m}_curve"].max(), run[f"{m}_curve"][-1]]) for run in healthy]
+        for m in ("os", "hos")
+    }
+    table = runs.table(healthy).assign(**gains)
+    return stats.summary(table[table.loss.isin(BOUNDARY_LOSSES)], ["loss", "lambda1"], list(gains))
+
+
+def recipe_against_targets() -> pd.DataFrame:
+    table, rows = records.table("recipe_published"), []
+    for (backbone, split), target in RECIPE_TARGETS.items():
+        cell = where(table, backbone=backbone, split=split)
+        bce, recipe = (interval(by_seed(where(cell, loss=x), "hos")) for x in ("bce", "recipe"))
+        row = {"features": backbone, "split": split, "bce": str(bce), "recipe": str(recipe)}
+        rows.append(
+            row | {"target": f"{target:g}", "met": "yes" if recipe.mean >= target else "no"}
+        )
+    return pd.DataFrame(rows)
+
+
+def ablation(names: dict[str, str]) -> pd.DataFrame:
+    """`names` maps `bce` or a variant to its row's name. Gains are over the first row."""
+    table = records.table("recipe_ablation")
+    table["variant"] = table.variant.fillna("bce")
+    table = pd.concat([where(table, variant=variant) for variant in names])
+    frame = stats.summary(table, ["variant"], ["os_star", "unk", "hos"])
+    base = where(table, variant=next(iter(names)))
+    frame["hos gain"] = [str(paired(where(table, variant=v), base, "hos")) for v in names]
+    return frame.rename(index=names)
