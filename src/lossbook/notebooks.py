@@ -15,9 +15,9 @@ class Declared(NamedTuple):
 
 
 def book_root() -> Path:
-    """The book in the working directory, with any edits made to it, or else the package's own."""
-    here = Path.cwd()
-    return here if (here / "book" / "softmax.ipynb").is_file() else files.ROOT
+    """The book around the working directory, with any edits to it, or else the package's own."""
+    places = [Path.cwd(), *Path.cwd().parents]
+    return next((p for p in places if (p / "book" / "softmax.ipynb").is_file()), files.ROOT)
 
 
 def chapter_path(chapter: str) -> Path:

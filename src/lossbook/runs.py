@@ -38,6 +38,10 @@ class Run:
                 return "triplet, circle" if normalize else "triplet, plane"
         return self.settings["loss"]
 
+    def described(self, **settings: Any) -> "Run":
+        """The same run, with more settings for its row."""
+        return Run(self.settings | settings, self.arrays)
+
     def row(self) -> dict[str, Any]:
         """The settings, and the arrays that are single values: the status and the measures."""
         return self.settings | {k: v.item() for k, v in self.arrays.items() if v.ndim == 0}

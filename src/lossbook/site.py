@@ -8,7 +8,7 @@ from pathlib import Path
 from lossbook import files
 from lossbook.errors import InputError
 
-BOOK = ["_config.yml", "_toc.yml", "jupytext.toml", "book", "sweeps"]
+BOOK = ["_config.yml", "_toc.yml", "jupytext.toml", "book", "sweeps", "data/README.md"]
 
 
 def init(folder: Path) -> None:
@@ -16,11 +16,12 @@ def init(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not an empty folder. Nothing was overwritten.")
     folder.mkdir(parents=True, exist_ok=True)
     litter = shutil.ignore_patterns(".*", "__pycache__")
+    (folder / "data").mkdir()
     for name in BOOK:
         if (files.ROOT / name).is_dir():
             shutil.copytree(files.ROOT / name, folder / name, ignore=litter)
         else:
-            shutil.copy(files.ROOT / name, folder)
+            shutil.copy(files.ROOT / name, folder / name)
 
 
 def build(folder: Path) -> int:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.special import stdtrit
 
+from lossbook.errors import InputError
+
 
 class Interval(NamedTuple):
     """A mean and the half-width of its 95% t interval, which is NaN for a single value."""
@@ -49,6 +51,8 @@ def by_seed(table: pd.DataFrame, measure: str) -> pd.Series:
 
 def paired(first: pd.DataFrame, second: pd.DataFrame, measure: str) -> Interval:
     """The first runs minus the second, seed by seed."""
+    if "split" in first and set(first.split) != set(second.split):
+        raise InputError("Scores on different class splits cannot be compared")
     return interval(by_seed(first, measure) - by_seed(second, measure))
 
 

@@ -53,6 +53,13 @@ def feature_grid(runs: Sequence[Run], columns: int = 2) -> Figure:
     return figure
 
 
+def three_losses(runs: Sequence[Run]) -> Figure:
+    """The book's opening picture, from the first seed of a study."""
+    names = ["softmax (λ = 0)", "center, λ = 0.1", "triplet, circle"]
+    first = {run.name: run for run in runs if run.settings["seed"] == 0}
+    return feature_grid([first[name] for name in names], columns=3)
+
+
 def petals(run: Run) -> Figure:
     """Training and test features, with the direction of each class's weight vector."""
     figure, grid = _plane(2, 2)

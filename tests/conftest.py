@@ -1,0 +1,52 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lossbook import files
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOSSBOOK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOSSBOOK_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def golden():
+    return json.loads(Path(__file__).with_name("golden.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def shell():
+    def run(*command, **options):
+        return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+
+    return run
+
+
+@pytest.fixture
+def package_copy(tmp_path, monkeypatch):
+    """A copy of the package that a test may edit. New processes import it."""
+    copy = tmp_path / "copy"
+    shutil.copytree(files.PACKAGE, copy / "src" / "lossbook")
+    (copy / "data").symlink_to(files.ROOT / "data")
+    (copy / "book").symlink_to(files.ROOT / "book")
+    monkeypatch.setenv("PYTHONPATH", str(copy / "src"))
+    return copy / "src" / "lossbook"

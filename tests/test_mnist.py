@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+import torch
+from pytorch_metric_learning.losses import ArcFaceLoss
+from torch import nn
+
+from lossbook import hardware, mnist, plots, stats
+from lossbook.mnist import data, networks, schedules, training
+from lossbook.runs import table
+
+TINY = mnist.Config(loss="center", images=1280, epochs=1, device="cpu")
+
+
+def fit(config):
+    return training.fit(config, lambda steps: None)
+
+
+def test_the_data_is_mnist():
+    train, test = data.train_and_test(mnist.Config())
+    assert train.images.shape == (60_000, 1, 28, 28)
+    assert train.labels[:5].tolist() == [5, 0, 4, 1, 9]
+    assert test.labels[:5].tolist() == [7, 2, 1, 0, 4]
+
+
+def test_holdout_leaves_the_test_set_alone():
+    train, held_out = data.train_and_test(mnist.Config(holdout=True))
+    assert torch.equal(torch.cat([train.images, held_out.images]), data.load("train").images)
+
+
+def test_label_noise_changes_exactly_that_share():
+    labels = data.load("t10k").labels
+    assert (data.mislabel(labels, 0.2, torch.Generator()) != labels).sum() == 2000
+
+
+def test_lenets_plus_plus_is_the_papers():
+    network = networks.lenets_plus_plus()
+    stage = [nn.Conv2d, nn.PReLU, nn.Conv2d, nn.PReLU, nn.MaxPool2d]
+    assert [type(layer) for layer in network.body] == stage * 3 + [nn.Flatten]
+    convolutions = [layer for layer in network.body if isinstance(layer, nn.Conv2d)]
+    assert [c.out_channels for c in convolutions] == [32, 32, 64, 64, 128, 128]
+    assert {(c.kernel_size, c.stride, c.padding) for c in convolutions} == {
+        ((5, 5), (1, 1), (2, 2))
+    }
+    assert network(torch.zeros(3, 1, 28, 28)).shape == (3, 2)
+    networks.initialise(network, torch.Generator())
+    assert convolutions[1].weight.max().item() == pytest.approx((3 / 800) ** 0.5, rel=0.01)
+
+
+def test_the_authors_schedule(monkeypatch):
+    config = mnist.Config(schedule="authors")
+    seen = []
+
+    def step(sgd):
+        norm = nn.utils.get_total_norm([p.grad for p in sgd.param_groups[0]["params"]])
+        seen.append((sgd.param_groups[0]["lr"], norm.item()))
+
+    network = networks.small()
+    update = schedules.authors(network, nn.Module(), config)
+    monkeypatch.setattr(torch.optim.SGD, "step", step)
+    for weight in network.parameters():
+        weight.grad = torch.ones_like(weight)
+    for number in (4999, 5000, 8000):
+        update(number)
+    assert config.steps == 10_000
+    np.testing.assert_allclose(seen, [(0.01, 10), (0.008, 10), (0.0064, 10)], rtol=1e-4)
+
+
+@pytest.mark.parametrize("schedule", ["short", "authors"])
+def test_lenets_plus_plus_trains(schedule):
+    config = TINY.replace(network="lenets++", schedule=schedule, images=200, batch_size=16, lam=0)
+    curve = fit(config)[2]["loss_curve"]
+    assert np.isfinite(curve).all()
+    assert curve[-4:].mean() < curve[:4].mean()
+
+
+def test_center_loss_learns_digits_and_tightens_them():
+    config = TINY.replace(images=6400, epochs=2)
+    softmax, center = mnist.train_all([config.replace(loss="softmax"), config.replace(lam=0.1)])
+    assert min(softmax["accuracy"], center["accuracy"]) > 85
+    assert center["within"] < softmax["within"] / 4
+    assert center["center_error"] < 0.1
+
+
+def test_centres_move_alike_whatever_lambda_even_zero():
+    one_step = TINY.replace(epochs=0.1)
+    centers = [fit(one_step.replace(lam=lam))[1].center.centers for lam in (0, 0.001, 1)]
+    assert centers[0].any()
+    assert torch.equal(centers[0], centers[1])
+    assert torch.equal(centers[0], centers[2])
+
+
+def test_a_seed_gives_the_same_numbers_whatever_it_is_trained_beside():
+    [alone] = mnist.train_all([TINY], cached=False)
+    torch.rand(7)
+    other, beside, _ = mnist.train_all([TINY.replace(seed=1), TINY, TINY.replace(lam=1)], False)
+    np.testing.assert_array_equal(alone["test_features"], beside["test_features"])
+    assert not np.array_equal(alone["test_features"], other["test_features"])
+
+
+def test_bf16_keeps_the_features_in_float32(monkeypatch):
+    config = TINY.replace(images=200, batch_size=16, epochs=0.2)
+    plain = fit(config)[2]["loss_curve"]
+    monkeypatch.setattr(hardware, "native_bf16", lambda device: True)
+    history = fit(config)[2]
+    assert history["snapshots"].dtype == np.float32
+    np.testing.assert_allclose(history["loss_curve"], plain, rtol=0.1)
+
+
+def test_hardest_mining_collapses_and_says_so():
+    config = TINY.replace(loss="triplet", mining="hardest", images=6400, epochs=2)
+    [run] = mnist.train_all([config])
+    assert run.status == "collapsed"
+    assert run["loss_curve"][-1] == pytest.approx(config.margin, abs=0.02)
+    [axes] = plots.features.feature_grid([run]).axes
+    assert "COLLAPSED" in [text.get_text() for text in axes.texts]
+    assert stats.summary(table([run]), ["loss"], ["within"]).iloc[0].tolist() == [
+        "–",
+        "1 collapsed",
+    ]
+
+
+def test_a_diverged_run_is_not_plotted():
+    [run] = mnist.train_all([TINY.replace(lr=1e12)])
+    assert run.status == "diverged"
+    assert np.isnan(run["accuracy"])
+    [axes] = plots.features.feature_grid([run]).axes
+    assert [text.get_text() for text in axes.texts] == ["DIVERGED"]
+    assert not axes.collections
+
+
+def test_axes_hold_every_point_at_any_scale():
+    [run] = mnist.train_all([TINY])
+    run.arrays["test_features"] *= 1000
+    figure = plots.features.feature_grid([run])
+    plots.style.png(figure)
+    assert all(figure.axes[0].viewLim.contains(*point) for point in run["test_features"])
+
+
+def test_spread_by_hand():
+    labels = np.repeat(range(10), 2)
+    points = np.column_stack([labels, np.tile([-2, 2], 10)])
+    expected = {"within": 4, "between": 8.25, "within_between": 4 / 8.25}
+    assert mnist.measures.spread(points, labels) == pytest.approx(expected)
+
+
+def test_an_edited_custom_loss_shows_its_new_result(empty_cache):
+    [first] = mnist.train_custom([TINY], lambda x, y: (x[:, 0] - y).square().mean(), "mine")
+    [second] = mnist.train_custom([TINY], lambda x, y: (x[:, 1] - y).square().mean(), "mine")
+    assert first["test_features"].var(axis=0).argmax() == 0
+    assert second["test_features"].var(axis=0).argmax() == 1
+    assert not empty_cache.exists()
+
+
+def test_a_custom_module_is_trained_as_a_copy():
+    loss = ArcFaceLoss(10, 2)
+    start = loss.W.detach().clone()
+    first, second = mnist.train_custom([TINY, TINY], loss, "ArcFace")
+    assert torch.equal(loss.W, start)
+    assert first["within"] == second["within"]
+    training.fit(TINY.replace(loss="custom"), lambda steps: None, loss)
+    assert not torch.equal(loss.W, start)

@@ -1,0 +1,176 @@
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+from lossbook import losses, office31, osda, stats
+from lossbook.errors import InputError
+from lossbook.osda import features, model, recipe, scores, training
+from lossbook.runs import table
+
+TINY = osda.Config(backbone="dinov2", steps=10, device="cpu")
+
+
+def test_scores_golden(golden):
+    case = golden["open_set_scores"]
+    found = scores.open_set_scores(np.array(case["labels"]), np.array(case["predictions"]), 2)
+    for name in ("os", "os_star", "unk", "hos"):
+        assert found[name] == pytest.approx(case[name])
+    assert found["false_rejections"] == pytest.approx(100 / 6)
+
+
+def test_with_no_unknown_images_only_false_rejections_are_defined():
+    [run] = osda.train_all([TINY.replace(known=["mug", "bike"], unknown=[])])
+    assert all(math.isnan(run[name]) for name in ("unk", "hos", "auroc"))
+    assert run["false_rejections"] == pytest.approx(100 * np.mean(run["predictions"][-1] == 2))
+
+
+def test_splits():
+    sizes = {name: tuple(map(len, lists)) for name, lists in office31.SPLITS.items()}
+    assert sizes == {
+        "caltech": (10, 11), "caltech_all": (10, 21), "alphabetical": (10, 11), "twenty": (20, 11),
+    }  # fmt: skip
+    assert not any(set(known) & set(unknown) for known, unknown in office31.SPLITS.values())
+    for task, counts in {"A-D": (824, 342), "D-W": (154, 502), "W-A": (235, 1836)}.items():
+        problem, _ = features.problem(TINY.replace(split="alphabetical", task=task))
+        assert (len(problem.source), len(problem.target)) == counts
+
+
+@pytest.mark.parametrize(
+    ("backbone", "width"), [("vgg16", 1000), ("resnet50", 2048), ("dinov2", 384)]
+)
+def test_shipped_features(backbone, width):
+    office = features.load(backbone)
+    assert office.features.shape == (4110, width)
+    assert np.unique(office.domains, return_counts=True)[1].tolist() == [2817, 498, 795]
+    assert tuple(np.unique(office.classes)) == office31.CLASSES
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.7])
+def test_unknown_share(share):
+    _, labels = features.problem(TINY.replace(unknown_share=share))
+    assert np.mean(labels == 10) == pytest.approx(share, abs=0.005)
+
+
+def test_results_from_different_splits_are_never_paired():
+    first, second = (table(osda.train_all([TINY.replace(split=s)])) for s in ("caltech", "twenty"))
+    with pytest.raises(InputError, match="split"):
+        stats.paired(first, second, "os")
+
+
+def test_c_and_g_get_opposite_adversarial_gradients():
+    net = model.Networks(8, 3, [torch.Generator()]).double()
+    batch = torch.randn(1, 64, 8, generator=torch.Generator()).double()
+    labels = torch.zeros(1, 32, dtype=torch.long)
+    weights = [net.first.linear.weight, net.last.weight]
+
+    def gradients(lambda1):
+        total = training.objective(net, batch, labels, losses.bce, 0.5, lambda1)
+        return torch.autograd.grad(total.sum(), weights)
+
+    plain = losses.bce(losses.unknown_logit(net.C(net.G(batch[:, 32:])))).mean()
+    to_g, to_c = torch.autograd.grad(plain, weights)
+    (g_on, c_on), (g_off, c_off) = gradients(2), gradients(0)
+    assert to_g.abs().max() > 1e-3
+    assert_close(g_on - g_off, -2 * to_g)
+    assert_close(c_on - c_off, 2 * to_c)
+
+
+def test_the_stacked_loop_is_saitos_protocol():
+    """Ten steps of a plain nn.Sequential, with separate passes and a hook for the reversal."""
+    matrix, (problem, _) = features.load("dinov2").features, features.problem(TINY)
+    generator = torch.Generator().manual_seed(problem.seed)
+    start = model.Networks(384, 10, [generator])
+    layers = []
+    for stacked in (start.first.linear, start.second.linear, start.last):
+        linear = nn.Linear(*reversed(stacked.weight.shape[1:]))
+        linear.load_state_dict({"weight": stacked.weight[0], "bias": stacked.bias[0, :, 0]})
+        layers += [linear, nn.BatchNorm1d(100), nn.LeakyReLU()]
+    net = nn.Sequential(*layers[:7])
+    sgd = torch.optim.SGD(net.parameters(), 1e-3, 0.9, weight_decay=5e-4, nesterov=True)
+    for source, target, labels in training._draw_batches(problem, generator)[:10]:
+        sgd.zero_grad()
+        nn.functional.cross_entropy(net(matrix[source]), labels).backward()
+        hidden = net[:6](matrix[target])
+        hidden.register_hook(torch.neg)
+        p = net[6](hidden).softmax(dim=1)[:, -1]
+        nn.functional.binary_cross_entropy(p, torch.full_like(p, 0.5)).backward()
+        sgd.step()
+    expected = net.eval()(matrix[problem.target]).softmax(dim=1)[:, -1].detach()
+    np.testing.assert_allclose(osda.train_all([TINY])[0]["unknown_score"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["source_only", "bce", "symmetric_kl"])
+def test_a_run_does_not_depend_on_its_stack(loss):
+    config = TINY.replace(loss=loss, seed=1)
+    [alone] = osda.train_all([config], cached=False)
+    others = [config.replace(task=task, seed=0) for task in ("A-D", "D-A", "D-W")]
+    beside = osda.train_all([*others, config], cached=False)[-1]
+    np.testing.assert_allclose(alone["unknown_score"], beside["unknown_score"], atol=1e-5)
+
+
+def test_the_losses_share_their_start_and_batches():
+    bce, kl = osda.train_all(TINY.replace(loss=x, lambda1=0) for x in ("bce", "symmetric_kl"))
+    np.testing.assert_array_equal(bce["unknown_score"], kl["unknown_score"])
+
+
+@pytest.mark.parametrize("loss", ["source_only", "bce", "recipe"])
+def test_shuffling_the_target_labels_changes_no_prediction(loss, monkeypatch):
+    config = TINY.replace(loss=loss, steps=260)
+    [honest] = osda.train_all([config], cached=False)
+    office = copy.deepcopy(features.load("dinov2"))
+    rows = features.problem(config)[0].target.numpy()
+    office.classes[rows] = np.random.default_rng(0).permutation(office.classes[rows])
+    monkeypatch.setattr(features, "load", lambda backbone: office)
+    [shuffled] = osda.train_all([config], cached=False)
+    np.testing.assert_array_equal(honest["predictions"], shuffled["predictions"])
+    assert shuffled["os"] < 25 < 50 < honest["os"]
+
+
+def test_scores_are_taken_at_the_last_step_and_not_the_best():
+    output = {"predictions": np.array([[0, 1, 2], [0, 0, 2]]), "unknown_score": np.zeros(3)}
+    scored = osda.runs.score(output, np.arange(3), known=2)
+    assert scored["os_curve"][0] == 100
+    assert scored["os"] == pytest.approx(200 / 3)
+
+
+def test_source_only_rejects_at_half_the_greatest_entropy():
+    logits = torch.tensor([[0.0, 0, -99, -99, 50], [0, -0.1, -99, -99, 50], [0, 0, 0, 0, -50]])
+    logits[0, 2] = -5
+    assert training.decide(logits, source_only=True)[0].tolist() == [4, 0, 4]
+
+
+def test_divergence_is_reported():
+    [run] = osda.train_all([TINY.replace(lambda1=1e30)])
+    assert run.status == "diverged"
+    assert math.isnan(run["hos"])
+
+
+def test_a_custom_boundary_loss(empty_cache):
+    [same] = osda.train_custom([TINY], lambda z, t: losses.bce(z, t), "mine")
+    [edited] = osda.train_custom([TINY], lambda z, t: 3 * losses.bce(z, t), "mine")
+    assert not empty_cache.exists()
+    [bce] = osda.train_all([TINY])
+    np.testing.assert_array_equal(same["unknown_score"], bce["unknown_score"])
+    assert not np.array_equal(same["unknown_score"], edited["unknown_score"])
+    with pytest.raises(InputError, match="one loss for each z"):
+        osda.train_custom([TINY], lambda z, t: z.mean(), "mine")
+
+
+@pytest.mark.parametrize("variant", recipe.VARIANTS)
+def test_every_variant_of_the_recipe_solves_an_easy_task(variant):
+    config = TINY.replace(
+        loss="recipe", task="D-W", variant=variant, **office31.development_split(5)
+    )
+    assert osda.train_all([config])[0]["hos"] > 85
+
+
+def test_whitening_lowers_the_center_loss_at_equal_volume():
+    x = torch.randn(400, 3, generator=torch.Generator()) * torch.tensor([5, 1, 0.2])
+    y = torch.arange(400) % 2
+    matrix = recipe.whitening(x, y, x, y)
+    assert (x @ matrix / matrix.det() ** (1 / 3)).square().sum() < 0.6 * x.square().sum()
