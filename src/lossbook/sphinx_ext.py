@@ -1,4 +1,4 @@
-"""The Sphinx extension that makes the site whole: no script comes from another host."""
+"""The book's Sphinx extension: every page is executed afresh, and scripts are served locally."""
 
 import shutil
 from importlib.metadata import distribution
@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sphinx.application import Sphinx
+
+from lossbook.cores import cores
 
 SCRIPTS = {
     "sphinx-mathjax-offline": "sphinx-mathjax-offline/static/mathjax/tex-svg-full.js",
@@ -26,6 +28,7 @@ def _execute_every_page(app: Sphinx, environment: Any, *_: Any) -> list[str]:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.parallel = min(cores(), 2)  # Pages executed at once. Each kernel takes about 1 GB.
     app.connect("builder-inited", _copy_scripts)
     app.connect("env-get-outdated", _execute_every_page)
     return {"parallel_read_safe": True}

@@ -25,10 +25,10 @@ class Interval(NamedTuple):
             return "–"
         if math.isnan(self.half) or not self.half:
             return f"{self.mean:.4g}"
-        if self.half < 1e-5:
-            return f"{self.mean:.2g} ± {self.half:.1g}"
-        digits = max(0, -math.floor(math.log10(self.half / 3)))  # One or two of the half-width.
-        return f"{self.mean:.{digits}f} ± {self.half:.{digits}f}"
+        # Enough places for one or two digits of the half-width.
+        digits = min(6, max(0, -math.floor(math.log10(self.half / 3))))
+        text = f"{self.mean:.{digits}f} ± {self.half:.{digits}f}"
+        return text.replace("-", "−").replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def interval(values: pd.Series) -> Interval:

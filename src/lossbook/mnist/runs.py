@@ -21,6 +21,7 @@ from lossbook.runs import Run, as_arrays
 SOURCE = cache.Source("losses.py", "config.py", "mnist/*.py")
 MEASURES = [
     "accuracy", "nearest_center_accuracy", "knn_accuracy", "within", "between", "within_between",
+    "center_error",
 ]  # fmt: skip
 
 

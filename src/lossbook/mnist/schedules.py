@@ -49,7 +49,7 @@ def short(network: FeatureNetwork, objective: nn.Module, config: MnistConfig) ->
             assert weight.grad is not None
             momentum.mul_(MUON_MOMENTUM).add_(weight.grad)
             nesterov = weight.grad.add(momentum, alpha=MUON_MOMENTUM).flatten(1)
-            weight -= MUON_FACTOR * rate * orthogonalise(nesterov).view(weight.shape)
+            weight.sub_(MUON_FACTOR * rate * orthogonalise(nesterov).view(weight.shape))
 
     return update
 

@@ -50,8 +50,8 @@ def problem(config: OsdaConfig) -> tuple[Problem, np.ndarray]:
     target = np.flatnonzero(in_target & np.isin(office.classes, known + unknown))
     if config.unknown_share is not None:
         target = _thin(target, is_known[target], config.unknown_share, config.seed)
-    tensors = map(torch.from_numpy, (source, labels[source], target))
-    return Problem(*tensors, seed=config.seed), labels[target]  # type: ignore[misc]
+    rows, source_labels = torch.from_numpy(source), torch.from_numpy(labels[source])
+    return Problem(rows, source_labels, torch.from_numpy(target), config.seed), labels[target]
 
 
 def _thin(rows: np.ndarray, is_known: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -67,7 +67,7 @@ def whitening(source: Tensor, labels: Tensor, sure: Tensor, sure_labels: Tensor)
     known = int(labels.max()) + 1
     centers = (class_means(source, labels, known) + class_means(sure, sure_labels, known)) / 2
     offsets = source - centers[labels], sure - centers[sure_labels]
-    scatter = sum(x.T @ x / max(len(x), 1) for x in offsets)
+    scatter = torch.stack([x.T @ x / max(len(x), 1) for x in offsets]).sum(dim=0)
     identity = torch.eye(source.shape[1], device=source.device)
     scatter = scatter / (scatter.diagonal().mean() + 1e-12) + identity
     return torch.linalg.cholesky(torch.linalg.inv(scatter))

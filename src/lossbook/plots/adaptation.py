@@ -63,9 +63,15 @@ def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
         axes.set(title=run.name, xlabel="entropy / log K" if entropy else "p(unknown)")
         if flag(axes, run.status):
             score, unknown = run["unknown_score"], run["labels"] == known
-            axes.hist(score[~unknown], 20, (0, 1), color=BLUE, label="known")
+            axes.hist(score[~unknown], 20, range=(0, 1), color=BLUE, label="known")
             axes.hist(
-                score[unknown], 20, (0, 1), histtype="step", color=ORANGE, lw=2, label="unknown"
+                score[unknown],
+                20,
+                range=(0, 1),
+                histtype="step",
+                color=ORANGE,
+                lw=2,
+                label="unknown",
             )
             figure.legends = []
             figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
@@ -83,12 +89,14 @@ def feature_map(run: Run, classes: Sequence[str]) -> Figure:
         hidden, labels = run["hidden"][rows].astype(np.float32), run["labels"][rows]
         tsne = TSNE(perplexity=min(30, len(rows) / 3), max_iter=400, random_state=0)
         points = tsne.fit_transform(hidden)
-        axes.plot(*points[labels == len(classes)].T, "x", color="#999", ms=4, label="unknown")
+        axes.plot(
+            *points[labels == len(classes)].T, "x", color="black", mew=0.6, ms=4, label="unknown"
+        )
         for label in np.unique(labels[labels < len(classes)]):
             own, colour = points[labels == label], DIGIT_COLOURS[label % 10]
             axes.plot(*own.T, "o", color=colour, ms=4)
             axes.annotate(
-                classes[label], np.median(own, axis=0), (0, 11), textcoords="offset points",
+                classes[label], tuple(np.median(own, axis=0)), (0, 11), textcoords="offset points",
                 ha="center", fontsize=9, bbox={"fc": "white", "ec": colour, "pad": 1.5},
             )  # fmt: skip
         axes.margins(0.1)

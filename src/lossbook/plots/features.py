@@ -1,6 +1,6 @@
 """Pictures of 2-D MNIST features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,31 +12,53 @@ from lossbook.runs import Run
 MOST_POINTS = 10_000
 
 
+def label_places(
+    points: np.ndarray, labels: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each digit, the outer tip of its cluster, and the unit vector that points on from it."""
+    for digit in np.unique(labels):
+        own = points[labels == digit]
+        middle = np.median(own, axis=0)
+        outward = middle - points.mean(axis=0)
+        outward = outward / (np.linalg.norm(outward) or 1)
+        yield digit, middle + np.quantile((own - middle) @ outward, 0.97) * outward, outward
+
+
 def scatter(
     axes: Axes, points: np.ndarray, labels: np.ndarray, centers: np.ndarray | None = None
 ) -> None:
     """Points by digit, on equal axes that hold them all, with any centres as white dots."""
     points, labels = points[:MOST_POINTS], labels[: min(len(points), MOST_POINTS)]
-    size = 2 if len(points) > 3000 else 5
-    axes.scatter(*points.T, c=np.array(DIGIT_COLOURS)[labels], s=size, alpha=0.6, linewidths=0)
+    size = 2.5 if len(points) > 3000 else 5
+    colours = np.array(DIGIT_COLOURS)[labels]
+    axes.scatter(points[:, 0], points[:, 1], c=colours, s=size, alpha=0.6, linewidths=0)
     if centers is not None:
-        axes.scatter(*centers.T, c="white", edgecolors="black", s=22, linewidths=0.8, zorder=3)
-    for digit in np.unique(labels):
-        middle = np.median(points[labels == digit], axis=0)
-        outward = middle - points.mean(axis=0)
+        x, y = centers.T
+        axes.scatter(x, y, c="white", edgecolors="black", s=14, linewidths=0.8, zorder=3)
+    for digit, tip, outward in label_places(points, labels):
         axes.annotate(
-            str(digit), middle, 15 * outward / (np.linalg.norm(outward) or 1),
-            textcoords="offset points", ha="center", va="center", fontsize=9, weight="bold",
+            str(digit), tuple(tip), tuple(9 * outward), textcoords="offset points",
+            ha="center", va="center", fontsize=8, weight="bold",
             bbox={"boxstyle": "circle,pad=0.15", "fc": "white", "ec": DIGIT_COLOURS[digit]},
         )  # fmt: skip
-    axes.margins(0.13)
-    axes.set_aspect("equal", adjustable="datalim")
+    everything = points if centers is None else np.vstack([points, centers])
+    x, y = (everything.min(axis=0) + everything.max(axis=0)) / 2
+    reach = 0.63 * np.ptp(everything, axis=0).max() + 1e-5
+    axes.set(xlim=(x - reach, x + reach), ylim=(y - reach, y + reach), aspect="equal")
     axes.locator_params(nbins=5)
     axes.tick_params(labelsize=9)
 
 
+def _has_centers(run: Run) -> bool:
+    return "alpha" in run.settings and run.settings.get("lam") != 0
+
+
 def _plane(count: int, columns: int) -> tuple[Figure, list[Axes]]:
-    figure, axes = panels(count, columns, height=min(6.8 / min(count, columns), 4.6) + 0.2)
+    figure, axes = panels(
+        count,
+        columns,
+        height=min(6.8 / min(count, columns), 4.6) + (0.35 if count <= columns else 0),
+    )
     figure.supxlabel("feature 1", fontsize=10)
     figure.supylabel("feature 2", fontsize=10)
     return figure, axes
@@ -48,7 +70,7 @@ def feature_grid(runs: Sequence[Run], columns: int = 2) -> Figure:
     for axes, run in zip(grid, runs, strict=True):
         axes.set_title(run.name)
         if flag(axes, run.status):
-            centers = run["centers"] if "alpha" in run.settings else None
+            centers = run["centers"] if _has_centers(run) else None
             scatter(axes, run["test_features"], run["test_labels"], centers)
     return figure
 
@@ -82,7 +104,7 @@ def formation(run: Run) -> Figure:
     moments = zip(run["snapshot_steps"], run["snapshots"], run["snapshot_centers"], strict=True)
     for axes, (step, points, centers) in zip(grid, moments, strict=True):
         axes.set_title(f"After step {step}")
-        scatter(axes, points, run["test_labels"], centers if "alpha" in run.settings else None)
+        scatter(axes, points, run["test_labels"], centers if _has_centers(run) else None)
     flag(grid[-1], run.status)
     return figure
 

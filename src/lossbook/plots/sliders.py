@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lossbook.plots.adaptation import Curves
+from lossbook.plots.features import label_places
 from lossbook.plots.style import DIGIT_COLOURS, LOSS_COLOURS
 from lossbook.runs import Run
 
@@ -34,11 +35,12 @@ def lambda_slider(runs: Sequence[Run]) -> Json:
     frames = {}
     for run in runs:
         digits = [run["test_features"][run["test_labels"] == digit] for digit in range(10)]
-        middles = np.array([np.median(points, axis=0) for points in digits])
+        places = label_places(run["test_features"], run["test_labels"])
+        tips = np.array([1.15 * tip for _, tip, _ in places])
         frames[f"{run.settings['lam']:g}"] = [
             _trace(*points.T, mode="markers", name=str(digit), marker={"size": 4, "color": colour})
             for digit, (points, colour) in enumerate(zip(digits, DIGIT_COLOURS, strict=True))
-        ] + [_trace(*middles.T, mode="text", text=[f"<b>{d}</b>" for d in range(10)])]
+        ] + [_trace(*tips.T, mode="text", text=[f"<b>{d}</b>" for d in range(10)])]
     layout = {
         "showlegend": False,
         "height": 540,

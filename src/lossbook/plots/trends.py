@@ -29,7 +29,7 @@ def _lines(table: pd.DataFrame, hue: str | None) -> list[tuple[pd.DataFrame, dic
     lines = []
     for index, (value, rows) in enumerate(groups):
         label = value if hue in ("loss", None) else f"{NAMES.get(hue, hue)} = {_label(value)}"
-        colour = LOSS_COLOURS.get(value, f"C{index}")
+        colour = LOSS_COLOURS.get(str(value), f"C{index}")
         marker = MARKERS[index % len(MARKERS)]
         lines.append((rows, {"label": label, "color": colour, "marker": marker, "capsize": 3}))
     return lines

@@ -57,12 +57,7 @@ class Folder:
             write(self.point(job) / FINISHED, json.dumps(job.point, indent=1).encode())
 
     def rows(self, job: Job) -> pd.DataFrame:
-        return pd.read_csv(
-            self.point(job) / RESULTS,
-            keep_default_na=False,
-            na_values=[""],
-            float_precision="round_trip",
-        )
+        return pd.read_csv(self.point(job) / RESULTS, keep_default_na=False, na_values=[""])
 
     def publish(self, name: str, content: bytes) -> None:
         """Replace a summary. The old hash stays listed, in case of a kill between the writes."""

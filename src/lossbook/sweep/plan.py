@@ -40,7 +40,8 @@ def read(path: Path, remote: bool = False) -> Plan:
     if not isinstance(content, dict):
         raise InputError(f"{path} must have the keys chapter and grid, and may have fixed")
     check_names(content, ["chapter", "fixed", "grid"], "key")
-    chapter = str(content.get("chapter"))
+    if not (chapter := str(content.get("chapter") or "")):
+        raise InputError(f"chapter must be one of: {', '.join(parameters.CHAPTERS)}")
     check_names([chapter], parameters.CHAPTERS, "chapter")
 
     fixed, grid = _section(content, "fixed"), _section(content, "grid")

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PAGES := $(wildcard book/*.py book/manual/*.py)
+# Jupyter finds its kernel, and the tests find the commands, in this environment first.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: book test setup lint sync picture pins
+
+book: setup
+	$(BIN)/lossbook build
+
+test: setup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint requirements.txt --editable ".[lab,test]"
+	touch $@
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+sync: setup
+	$(BIN)/jupytext --quiet --sync $(PAGES)
+
+picture: setup
+	$(BIN)/python docs/three_losses.py
+
+# torch pins its own CUDA packages, which differ between platforms.
+pins:
+	$(BIN)/pip freeze --exclude-editable | grep -vE '^(nvidia-|cuda-|triton)' > requirements.txt

@@ -1,0 +1,34 @@
+title: lossbook
+author: The lossbook contributors
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [".*", "**.ipynb_checkpoints", "_build"]
+
+execute:
+  # Jupyter Book's own cache cannot see an edit in src/. The run cache makes this cheap.
+  execute_notebooks: force
+  timeout: -1
+  stderr_output: remove # Progress bars. A failed run is announced in the page itself.
+
+bibtex_bibfiles: [book/references.bib]
+
+parse:
+  myst_enable_extensions: [dollarmath, colon_fence]
+
+sphinx:
+  extra_extensions: [lossbook.sphinx_ext, sphinx.ext.autodoc]
+  config:
+    nb_execution_raise_on_error: true
+    nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    mathjax_path: tex-svg-full.js
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_js_files: [sliders.js]
+    autodoc_member_order: bysource
+    default_role: literal
+    html_theme_options:
+      navbar_persistent: [] # Otherwise the menu button is dead at phone width.
+      use_download_button: true
+      home_page_in_toc: true

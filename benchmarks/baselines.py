@@ -1,0 +1,104 @@
+"""The same work as a tutorial would write it."""
+
+import itertools
+import time
+from collections.abc import Iterator
+
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from pytorch_metric_learning import distances, losses, miners, reducers
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset, TensorDataset
+from torchvision import transforms
+
+from lossbook import files, hardware, osda
+from lossbook.mnist import data, networks
+from lossbook.osda import features
+
+DEVICE = hardware.resolve("auto")
+
+
+class Pictures(Dataset):
+    """MNIST as torchvision serves it: a PIL image and a transform for each item."""
+
+    def __init__(self) -> None:
+        self.images, self.labels = data.load("train")
+        self.transform = transforms.Compose(
+            [transforms.ToTensor(), transforms.Normalize(0.13, 0.31)]
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        image = Image.fromarray(self.images[index, 0].numpy())
+        return self.transform(image), int(self.labels[index])
+
+
+def port_epochs(accuracy: float) -> int:
+    curve = pd.read_csv(files.data_path("port_curve.csv"))
+    return int(curve.epoch[curve.accuracy >= accuracy].min())
+
+
+def port_epoch_seconds(steps: int = 40, warm_up: int = 5) -> float:
+    """An epoch of the best-known center-loss port, from the time of a few of its steps."""
+    network = nn.Sequential(*networks.lenets_plus_plus().body, nn.Linear(1152, 2), nn.PReLU())
+    classifier = nn.Linear(2, 10)
+    weights = nn.ModuleList([network, classifier]).to(DEVICE).parameters()
+    centers = torch.randn(10, 2, device=DEVICE, requires_grad=True)
+    sgd = torch.optim.SGD(weights, 1e-3, momentum=0.9, weight_decay=5e-4)
+    center_sgd = torch.optim.SGD([centers], 0.5)
+    loader, moments = DataLoader(Pictures(), 128, shuffle=True), []
+    for images, labels in itertools.islice(loader, warm_up + steps):
+        x, labels = network(images.to(DEVICE)), labels.to(DEVICE)
+        loss = F.cross_entropy(classifier(x), labels) + (x - centers[labels]).square().sum(1).mean()
+        sgd.zero_grad()
+        center_sgd.zero_grad()
+        loss.backward()
+        sgd.step()
+        center_sgd.step()
+        loss.item()
+        moments.append(time.perf_counter())
+    return (moments[-1] - moments[warm_up - 1]) / steps * len(loader)
+
+
+def _forever(*tensors: Tensor) -> Iterator[list[Tensor]]:
+    loader = DataLoader(TensorDataset(*tensors), 32, shuffle=True, drop_last=True)
+    while True:
+        for batch in loader:
+            yield [tensor.to(DEVICE) for tensor in batch]
+
+
+def adapt(config: osda.Config) -> Tensor:
+    """One OSBP run, to its predictions."""
+    matrix, (problem, _) = features.load(config.backbone).features, features.problem(config)
+    generator = nn.Sequential(
+        nn.Linear(matrix.shape[1], 100), nn.BatchNorm1d(100), nn.LeakyReLU(),
+        nn.Linear(100, 100), nn.BatchNorm1d(100), nn.LeakyReLU(),
+    )  # fmt: skip
+    classifier = nn.Linear(100, problem.known + 1)
+    net = nn.Sequential(generator, classifier).to(DEVICE)
+    sgd = torch.optim.SGD(net.parameters(), 1e-3, momentum=0.9, nesterov=True, weight_decay=5e-4)
+    source = _forever(matrix[problem.source], problem.source_labels)
+    target = _forever(matrix[problem.target])
+    for _ in range(config.steps):
+        (x, labels), [unlabelled] = next(source), next(target)
+        loss = F.cross_entropy(net(x), labels)
+        hidden = generator(unlabelled)
+        hidden.register_hook(torch.neg)
+        p = classifier(hidden).softmax(dim=1)[:, -1]
+        sgd.zero_grad()
+        (loss + F.binary_cross_entropy(p, torch.full_like(p, config.t))).backward()
+        sgd.step()
+    return net.eval()(matrix[problem.target].to(DEVICE)).argmax(dim=1).cpu()
+
+
+_SQUARED = distances.LpDistance(power=2)
+_MINER = miners.TripletMarginMiner(0.2, "semihard", distance=_SQUARED)
+_TRIPLET = losses.TripletMarginLoss(0.2, distance=_SQUARED, reducer=reducers.MeanReducer())
+
+
+def triplet_loss(x: Tensor, labels: Tensor) -> Tensor:
+    return _TRIPLET(x, labels, _MINER(x, labels))

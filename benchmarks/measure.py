@@ -1,0 +1,53 @@
+"""Clocks, memory, and the rows of the report."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import psutil
+
+Row = dict[str, str]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def command(*words: object, status: int = 0) -> Cost:
+    """Wall time, and the peak resident memory of the process and its children together."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(list(map(str, words)), stdout=log, stderr=log)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error, subprocess.TimeoutExpired):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+                process.wait(0.2)
+        log.seek(0)
+        if process.wait() != status:
+            raise RuntimeError(log.read())
+    return Cost(time.perf_counter() - start, peak / 1e9)
+
+
+@contextlib.contextmanager
+def empty_cache() -> Iterator[None]:
+    """For the rest of this process, runs are cached only in scratch folders."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["LOSSBOOK_CACHE"] = folder
+        yield
+
+
+def row(work: str, measured: str, goal: str = "–", met: bool | None = None) -> Row:
+    verdict = {True: "yes", False: "no", None: "–"}[met]
+    return {"work": work, "measured": measured, "goal": goal, "met": verdict}

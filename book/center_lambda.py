@@ -1,0 +1,181 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # The weight of center loss
+#
+# In $L = L_S + \lambda L_C$, the weight λ sets how hard each class is pulled towards its centre.
+# Figure 3 of [Wen et al. (2016)](references.md) shows four values of λ, with petals that shrink to
+# dots on a ring. The claim: **spread falls as λ grows.**
+#
+# That figure has no numbers on its axes. So it cannot tell us whether the clusters get tighter
+# relative to the gaps between them, or by how much the whole picture shrinks. Here we keep the
+# numbers.
+
+# %% tags=["hide-input"]
+import numpy as np
+
+from lossbook import mnist, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.evidence import claims, records
+
+chapter = Chapter("center_lambda")
+
+# %% tags=["parameters"]
+lams = [0, 0.001, 0.01, 0.1, 1]  # the values of λ; 0 is softmax loss alone
+alpha = 0.5  # α, the rate at which centres move, from 0 to 1
+network = "small"  # small or lenets++
+schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
+epochs = None  # passes over the images; None takes the schedule's default
+lr = None  # peak learning rate; None takes the schedule's default
+batch_size = 128  # images in a step
+images = 60000  # training images to use, and the most test images
+seeds = [0]  # one run for each; pictures show the first
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also make the runs that only illustrate
+out_dir = None  # a folder for the figures and results.csv
+
+# %%
+p = chapter.check(globals())
+
+# %% [markdown]
+# ## Two kinds of spread
+#
+# With $\mu_y$ the mean feature of an image's class and $\mu$ the mean of all features,
+#
+# $$
+# \text{within} = \operatorname{mean} \lVert x - \mu_y \rVert^2, \qquad
+# \text{between} = \operatorname{mean} \lVert \mu_y - \mu \rVert^2 .
+# $$
+
+# %% tags=["remove-input"]
+show.source(mnist.measures.spread)
+
+# %% [markdown]
+# `within` is nearly twice the center loss, so training is bound to lower it. But there is a cheap
+# way to do that: halve every feature, and double the classifier's weights. No prediction changes.
+# Try it on ten pairs of points:
+
+# %%
+digits = np.repeat(range(10), 2)
+points = np.column_stack([digits, np.tile([-1.0, 1.0], 10)])
+for scale in (1, 0.5):
+    spread = mnist.measures.spread(scale * points, digits)
+    print(
+        f"scale {scale}:",
+        ", ".join(f"{name} {value:.3g}" for name, value in spread.items()),
+    )
+
+# %% [markdown]
+# `within` falls fourfold, while the ratio `within_between` does not move. Only a fall in the ratio
+# means that the *shape* has changed.
+#
+# ## Wen's figure, with its scales
+
+# %%
+runs = mnist.train_all(
+    config for lam in p.lams for config in p.configs(loss="center", lam=lam)
+)
+results = chapter.results(runs)
+
+# %% tags=["hide-input"]
+first = [run for run in runs if run.settings["seed"] == p.seeds[0]]
+chapter.figure(
+    plots.features.feature_grid(
+        [run for run in first if run.settings["lam"] > 0] or first
+    ),
+    "lambda_grid",
+    caption="Test features for each λ, trained live. White dots are the centres. "
+    "Each panel has its own scale.",
+    alt="A grid of scatter plots of 2-D features, one for each value of lambda",
+)
+
+# %% [markdown]
+# Compare the shapes from panel to panel, as the paper does. Then compare the axes, as it does not.
+
+# %% tags=["hide-input"]
+measures = ["within", "within_between", "accuracy"]
+chapter.figure(
+    plots.trends.against(results, "lam", measures),
+    "lambda_measures",
+    caption="Raw spread, scale-free spread and accuracy of the live runs. Both spreads are on log scales.",
+    alt="Three line plots against lambda: within, within over between, and accuracy",
+)
+
+# %% [markdown]
+# Count how many powers of ten each kind of spread covers. Whatever part of the fall in `within` is
+# missing from `within_between` is only a change of scale.
+#
+# ## Slide through λ
+
+# %% tags=["hide-input"]
+pictured = [run for run in records.load("small") if run.settings["seed"] == 0]
+pictured = [run for run in pictured if run.settings["loss"] == "center"]
+chapter.figure(
+    plots.features.feature_grid(pictured, columns=3),
+    "lambda_recorded",
+    caption="Test features for each λ, from the first seed. " + records.label("small"),
+    alt="Features of the ten digits, going from long petals to tight dots as lambda grows",
+    slider=plots.sliders.lambda_slider(pictured),
+)
+
+# %% [markdown]
+# On the website this figure has a slider. As λ grows, the petals let go of the origin and round
+# off, and the numbers on the axes shrink.
+#
+# ## Shape, or only scale?
+#
+# If the network can shrink its features for free, then λ should matter less the longer it trains.
+# The recorded studies repeat every λ with the default training, and with four times as much.
+
+# %% tags=["hide-input"]
+recorded = stats.where(records.table("small", "center_long"), loss="center")
+chapter.figure(
+    plots.trends.against(recorded, "lam", measures, hue="epochs"),
+    "lambda_long",
+    caption="Short and long training, with 95% intervals. "
+    + records.label("small", "center_long"),
+    alt="Spread and accuracy against lambda, with one line for short and one for long training",
+)
+show.table(stats.summary(recorded, ["epochs", "lam"], measures), "The same, in numbers.")
+
+# %% [markdown]
+# LONG_FINDING
+#
+# ## Verdicts
+
+# %% tags=["hide-input"]
+show.table(claims.table("center_lambda"), "Computed from the recorded studies.")
+
+# %% [markdown]
+# These runs use the small network and our short recipe, not LeNets++ on the authors' schedule. See
+# [Departures](departures.md).
+#
+# ## Exercises
+#
+# **1.** Many implementations drop the ½ from $L_C$. Which λ of this book matches their λ = 0.5?
+#
+# <details><summary>Solution</summary>
+#
+# λ = 1, since $0.5 \lVert x - c \rVert^2 = 1 \cdot \tfrac12 \lVert x - c \rVert^2$. Dropping the ½
+# doubles λ.
+#
+# </details>
+#
+# **2.** The paper stops at λ = 1. What happens far beyond it?
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/center_lambda.ipynb out.ipynb -p lams '[10,1000]' -p epochs 1
+# ```
+#
+# Center loss drowns out softmax loss. The picture keeps shrinking and accuracy falls, on the way to
+# the collapse that the [last chapter](center_loss.ipynb) showed for center loss alone.
+#
+# </details>

@@ -1,0 +1,241 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Center loss
+#
+# [Softmax loss](softmax.ipynb) leaves each class spread along a petal. [Wen et al.
+# (2016)](references.md) give every class a centre, and charge each image for its distance from it.
+# They make three claims about how this works:
+#
+# 1. Centres updated from mini-batches can stand in for means over the whole training set.
+# 2. A rate α keeps a few mislabelled images from disturbing the centres.
+# 3. Softmax loss must stay: center loss alone collapses all features to a point.
+
+# %% tags=["hide-input"]
+import torch
+
+from lossbook import losses, mnist, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.evidence import claims, records
+
+chapter = Chapter("center_loss")
+
+# %% tags=["parameters"]
+lam = 0.1  # λ, the weight of the center loss
+alpha = 0.5  # α, the rate at which centres move, from 0 to 1
+label_noise = 0.0  # the share of training images that get a wrong label
+network = "small"  # small or lenets++
+schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
+epochs = None  # passes over the images; None takes the schedule's default
+lr = None  # peak learning rate; None takes the schedule's default
+batch_size = 128  # images in a step
+images = 60000  # training images to use, and the most test images
+seeds = [0]  # one run for each; pictures show the first
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also make the runs that only illustrate
+out_dir = None  # a folder for the figures and results.csv
+
+# %%
+p = chapter.check(globals())
+
+# %% [markdown]
+# ## The loss
+#
+# With $c_y$ the centre of the true class, the network minimises
+#
+# $$
+# L = L_S + \lambda L_C, \qquad L_C = \tfrac12 \lVert x - c_y \rVert^2 .
+# $$
+#
+# The ideal centre is the mean feature of its class, but that would take a pass over the training
+# set at every step. Instead, after each batch, a class $j$ with $n_j$ images in the batch moves its
+# centre part of the way towards them:
+#
+# $$
+# \Delta c_j = \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j}, \qquad
+# c_j \leftarrow c_j - \alpha\, \Delta c_j .
+# $$
+#
+# The optimiser plays no part in this step, and neither does λ.
+
+# %% tags=["remove-input"]
+show.source(losses.CenterLoss)
+
+# %% [markdown]
+# Check it by hand. Two images of class 0 lie at $(2, 0)$ and $(4, 0)$, and its centre is at the
+# origin. The loss is $\tfrac12 (4 + 16) / 2 = 5$. Then $\Delta c_0 = (-6, 0) / 3$, so at α = 0.5
+# the centre moves to $(1, 0)$. Class 1 has no image in the batch, and its centre stays put.
+
+# %%
+center_loss = losses.CenterLoss(classes=2, width=2, alpha=0.5)
+loss = center_loss(torch.tensor([[2.0, 0.0], [4.0, 0.0]]), torch.tensor([0, 0]))
+print(f"loss {loss:g}, centres {center_loss.centers.tolist()}")
+
+# %% [markdown]
+# ## Beside softmax
+#
+# Both runs below have the same start and the same batches. Only the loss differs.
+
+# %%
+asked = p.configs(loss="center")
+reference = [asked[0].replace(loss="softmax")] if p.demos else []
+runs = mnist.train_all(reference + asked)
+results = chapter.results(runs[len(reference) :])
+run = runs[len(reference)]
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.features.feature_grid(runs[: len(reference) + 1]),
+    "beside_softmax",
+    caption="Test features, trained live. White dots are the learned centres.",
+    alt="Scatter plots of 2-D features by digit, without and with center loss",
+)
+measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
+show.table(stats.summary(results, ["lam"], measures), "Live, with center loss.")
+
+# %% [markdown]
+# Compare the shapes, and then the numbers on the axes. The pull towards the centres acts along each
+# petal, where softmax loss hardly resists it, and it changes the scale of the whole picture too.
+#
+# ## How the clusters form
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.features.formation(run),
+    "formation",
+    caption="The same test images at four moments of the live run, with the centres of that moment.",
+    alt="Four scatter plots of features, from early in training to its end",
+)
+
+# %% [markdown]
+# All centres start at the origin. Watch the order of events: softmax loss has to fan the classes
+# out by angle before their centres can part, and only then can each centre gather its class.
+#
+# ## Do mini-batch centres find the true means?
+#
+# No centre ever sees more than one batch at a time. After training, we can afford the full pass
+# that the update avoids, and compare.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.features.centers_and_means(run),
+    "centers_and_means",
+    caption="The live run's centres (white dots) and the means of all its training images (crosses).",
+    alt="Training features, with each learned centre and each true class mean marked",
+)
+show.table(stats.summary(results, ["lam"], ["center_error"]), "Live.")
+
+# %% [markdown]
+# Where the update works, each cross sits inside its dot. `center_error` is the mean distance
+# between the two, divided by √`between`, which is roughly the radius of the ring of classes.
+#
+# ## What α is for
+#
+# A centre is a running average, and α sets how short its memory is. To see that alone, freeze the
+# features of the live run, give one training image in twenty a wrong label, and replay the update.
+
+# %% tags=["hide-input"]
+if run.status == "ok":
+    paths = {
+        f"α = {rate}": mnist.replay_centers(run, rate, 0.05)[:, 0]
+        for rate in (0.05, 0.5, 1)
+    }
+    chapter.figure(
+        plots.features.center_paths(paths, run["class_means"][0]),
+        "alpha",
+        caption="The path of digit 0's centre over 200 batches, with 5% of labels wrong. "
+        "The cross is the true mean of the class.",
+        alt="Three paths of one centre, at a small, a middling and a large alpha",
+    )
+
+# %% [markdown]
+# Two things happen. The centre *jitters* as wrong images come and go, and a smaller α averages that
+# away. It also *drifts* from the cross towards the other classes. No α can cure the drift, because
+# a running average settles on the mean of whatever it is fed.
+#
+# The recorded study trains whole networks on wrong labels, at λ = 0.1.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.against(
+        records.table("center_alpha"),
+        "label_noise",
+        ["center_error", "accuracy"],
+        hue="alpha",
+    ),
+    "alpha_recorded",
+    caption="Centre error and accuracy against the share of wrong labels. "
+    + records.label("center_alpha"),
+    alt="Centre error and accuracy against label noise, with a line for each alpha",
+)
+
+# %% [markdown]
+# ALPHA_FINDING
+#
+# ## Without softmax
+#
+# On its own, center loss has a perfect and useless minimum: send every image to one point.
+
+# %% tags=["hide-input"]
+alone = [run for run in records.load("center_only") if run.settings["seed"] == 0]
+chapter.figure(
+    plots.features.feature_grid(alone),
+    "center_only",
+    caption="Test features under center loss alone. " + records.label("center_only"),
+    alt="Features of all digits mixed together in a tiny region, marked as collapsed",
+)
+
+# %% [markdown]
+# Read the scale of the axes: this is a speck, with the digits mixed inside it.
+#
+# ## Verdicts
+
+# %% tags=["hide-input"]
+show.table(claims.table("center_loss"), "Computed from the recorded studies.")
+
+# %% [markdown]
+# The paper sums both losses over the batch, where we average both, which keeps the meaning of λ. We
+# follow the paper's centre update, which its authors' code does not: see
+# [Departures](departures.md).
+#
+# ## Exercises
+#
+# **1.** Why is the denominator $1 + n_j$, and not $n_j$? With α = 1, how far does a centre move
+# towards a single image? And towards a hundred identical ones?
+#
+# <details><summary>Solution</summary>
+#
+# It avoids 0/0 for a class that is absent from the batch, and it trusts few images less than many.
+# The centre moves $n_j / (1 + n_j)$ of the way: a half for one image, nearly all for a hundred.
+#
+# ```python
+# import torch
+#
+# from lossbook.losses import CenterLoss
+#
+# for count in (1, 100):
+#     loss = CenterLoss(classes=1, width=1, alpha=1)
+#     loss(torch.ones(count, 1), torch.zeros(count, dtype=torch.long))
+#     print(count, loss.centers.item())
+# ```
+#
+# </details>
+#
+# **2.** Predict the picture at α = 0, then run it.
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/center_loss.ipynb out.ipynb -p alpha 0 -p epochs 1 -p demos false
+# ```
+#
+# The centres never leave the origin, so the loss only penalises the length of each feature. The
+# classes still part by angle, with all ten white dots in the middle.
+#
+# </details>

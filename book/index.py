@@ -1,0 +1,63 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # lossbook
+#
+# **What does a loss function do to the features that a network learns?** This book replicates four
+# papers that answer with pictures and tables. Each chapter sets the equation beside its code, runs
+# the experiment on real data in seconds, and gives a verdict with error bars.
+
+# %% tags=["remove-input"]
+from lossbook import plots, show
+from lossbook.evidence import claims, records
+
+show.picture(
+    plots.style.png(plots.features.three_losses(records.load("small"))),
+    caption="One network, three losses. Each dot is an MNIST test image, at its 2-D feature. "
+    + records.label("small"),
+    alt="Softmax draws ten petals, center loss ten dots on a ring, and triplet loss ten arcs",
+)
+
+# %% [markdown]
+# Softmax loss separates the digits by angle and leaves them stretched. Center loss gathers each
+# into a dot. Triplet loss needs no classifier, and here sorts them along a circle.
+#
+# ## The verdicts
+#
+# Each claim is turned into a difference, measured over several seeds and given with its 95%
+# interval. Code computes each verdict from the recorded runs, by [a rule](evidence.ipynb) that was
+# fixed beforehand.
+
+# %% tags=["remove-input"]
+mnist_claims = claims.table("softmax", "center_loss", "center_lambda", "triplet")
+show.table(mnist_claims, "On MNIST, with the small network.")
+show.table(
+    claims.table("osda", "osda_sensitivity"), "On Office-31, with VGG-16 features."
+)
+
+# %% [markdown]
+# Two limits matter. **The table and settings of Fu et al., who proposed symmetric KL, were not
+# available**, so we test the method's claim and not the paper's digits. And the MNIST verdicts rest
+# on a small network: Wen's LeNets++ is in the package, but its studies are not recorded.
+# [Departures](departures.md) lists every difference from the papers.
+#
+# ## How to read it
+#
+# You need to know backpropagation, and none of the papers.
+#
+# | Start at | To learn |
+# |---|---|
+# | [Softmax loss](softmax.ipynb) | How softmax, center and triplet loss shape features |
+# | [Boundary losses](boundary_losses.ipynb) | How a network learns to say "unknown" in a new domain |
+# | [Beyond the papers](beyond.ipynb) | How far class centres go with today's features |
+# | [Your own loss](own_loss.ipynb), [your own images](your_images.ipynb) | How to try your own |
+# | [The manual](manual/running.md) | How to re-execute and sweep any chapter |
+#
+# A result is either **live**, trained when its page was built, or **recorded**, from a study too
+# long for a build. Every figure and table says which.

@@ -1,0 +1,238 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Adaptation on Office-31
+#
+# The [last chapter](boundary_losses.ipynb) set up a game between a generator and a classifier. Now
+# we play it on real images, and test two claims:
+#
+# 1. The game, called OSBP, **beats training on the source alone** ([Saito et al., 2018](references.md)).
+# 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md)).
+#
+# Fu's table, settings and code were not available to us. So we test the method's claim, and not the
+# paper's digits.
+
+# %% tags=["hide-input"]
+import numpy as np
+
+from lossbook import osda, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.evidence import claims, office_tables, records
+
+chapter = Chapter("osda")
+
+# %% tags=["parameters"]
+tasks = ["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]  # source-target pairs
+losses = ["source_only", "bce", "symmetric_kl"]  # the methods to compare
+backbone = "vgg16"  # vgg16, resnet50 or dinov2
+split = "caltech"  # caltech, caltech_all, alphabetical or twenty
+known = None  # a list of class names; with unknown, it replaces split
+unknown = None  # a list of class names; with known, it replaces split
+t = 0.5  # the boundary between known and unknown, strictly between 0 and 1
+lambda1 = 1.0  # λ₁, the weight of the adversarial loss
+steps = 1000  # training steps
+seeds = [0, 1, 2]  # one run for each; pictures show the first
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also make the runs that only illustrate
+out_dir = None  # a folder for the figures and results.csv
+
+# %%
+p = chapter.check(globals())
+
+# %% [markdown]
+# ## The protocol
+#
+# Office-31 ([Saenko et al., 2010](references.md)) shows 31 kinds of office object in three domains:
+# **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair of domains is a
+# task. A *split* says which classes are known and which appear only in the target. Papers use [four
+# different splits](manual/data.md), and scores on different splits cannot be compared.
+#
+# A frozen ImageNet backbone turns each image into a feature vector, once. The generator is two
+# layers of 100 units, and the classifier is one linear layer. Each step takes 32 source and 32
+# target images:
+
+# %% tags=["remove-input"]
+show.source(osda.training.objective)
+
+# %% [markdown]
+# The baseline, `source_only`, drops the second term. With no output for unknown, it rejects an
+# image when it is unsure, meaning that its entropy is at least half the greatest possible.
+#
+# Target labels take no part in training. They only score the result, and always at the last step.
+#
+# ## The scores
+
+# %% tags=["remove-input"]
+show.source(osda.scores.open_set_scores)
+
+# %% [markdown]
+# The papers report `os`, which gives unknown only one part in $K + 1$. Take ten known classes, and
+# a classifier that gets them all right but never says unknown:
+
+# %%
+labels = np.arange(11)
+scores = osda.scores.open_set_scores(labels, predictions=labels.clip(max=9), known=10)
+print(f"os {scores['os']:.1f}, hos {scores['hos']:.1f}")
+
+# %% [markdown]
+# It fails at the one thing that makes the problem open-set, and `os` hardly notices. `hos` does, so
+# we give both. We also give `auroc`, which scores how well known and unknown are ranked, with no
+# threshold.
+#
+# ## The live experiment
+#
+# Runs with the same seed have the same start and the same batches, whatever their loss.
+
+# %%
+runs = osda.train_all(config for loss in p.losses for config in p.configs(loss=loss))
+results = chapter.results(runs)
+
+# %% tags=["hide-input"]
+measures = ["os", "os_star", "unk", "hos", "auroc", "false_rejections"]
+show.table(
+    stats.summary(results, ["loss"], measures), "Live: the mean over tasks, in percent."
+)
+by_loss = {loss: stats.where(results, loss=loss) for loss in p.losses}
+show.table(office_tables.per_task(by_loss, "os"), "Live: os on each task.")
+show.table(office_tables.per_task(by_loss, "hos"), "Live: hos on each task.")
+
+# %% [markdown]
+# Read `os_star` and `unk` together: a method can buy either with the other. Compare the tasks too.
+# DSLR and Webcam are both photographs taken in an office, while Amazon shows products on plain
+# backgrounds.
+#
+# ## Inside one run
+
+# %% tags=["hide-input"]
+task = "A-W" if "A-W" in p.tasks else p.tasks[0]
+shown = [
+    r for r in runs if r.settings["task"] == task and r.settings["seed"] == p.seeds[0]
+]
+classes, _ = p.configs()[0].classes
+chapter.figure(
+    plots.adaptation.unknown_histograms(shown, len(classes)),
+    "p_unknown",
+    caption=f"Each method's unknown score on the target images of {task}, by their true kind. Live.",
+    alt="Histograms of the unknown score, for images of known and of unknown classes",
+)
+
+# %% [markdown]
+# The less the two histograms overlap, the higher `auroc` is. Do not look for a cut at $p = t$,
+# though. OSBP rejects an image when unknown is the *largest* of its $K + 1$ probabilities, and
+# where the other $K$ share the rest evenly, a small $p$ is enough.
+
+# %% tags=["hide-input"]
+run = next((r for r in shown if r.name != "source_only"), shown[0])
+if p.demos:
+    chapter.figure(
+        plots.adaptation.feature_map(run, classes),
+        "feature_map",
+        caption=f"The generator's features of target images under {run.name}, on {task}. Live.",
+        alt="A 2-D map of the adapted features, with known classes labelled and unknown as crosses",
+    )
+
+# %% [markdown]
+# These features have 100 dimensions, so unlike the MNIST pictures this one is a projection, by
+# t-SNE. Trust which points are neighbours, and not the distances between islands. Look for crosses
+# inside a known class.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.adaptation.confusion(run, classes),
+    "confusion",
+    caption=f"Where each class's images went, in percent, under {run.name} on {task}. Live.",
+    alt="A confusion matrix of the known classes and unknown",
+)
+
+# %% [markdown]
+# The last column holds the false rejections, and the last row shows which known classes the unknown
+# images are taken for.
+#
+# ## At the papers' scale
+#
+# The recorded study trains for 3,000 steps and adds the two controls. It uses VGG-16 and the
+# `caltech` split, the closest match to Saito's setting.
+
+# %% tags=["hide-input"]
+methods = office_tables.methods("osda_vgg16_caltech")
+for measure in ("os", "hos"):
+    show.table(
+        office_tables.per_task(methods, measure), records.label("osda_vgg16_caltech")
+    )
+show.table(office_tables.published("caltech", "os"), "Published on this split.")
+
+# %% [markdown]
+# OSDA_FINDING
+#
+# Is any of this peculiar to one backbone or split? Below, each dot is symmetric KL minus bce, from
+# runs that share their seed. The six tasks share images, so they are averaged first, and the
+# interval is over seeds.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.differences(
+        {
+            measure: office_tables.symmetric_minus_bce(measure)
+            for measure in ("os", "hos")
+        },
+        "symmetric KL − bce, in points",
+    ),
+    "paired",
+    caption="Paired differences at λ₁ = 1, with 95% intervals. Right of zero favours symmetric KL. "
+    "Recorded, 10 seeds.",
+    alt="Differences between symmetric KL and bce in os and hos, for each backbone and split",
+)
+
+# %% [markdown]
+# PAIRED_FINDING [The evidence](evidence.ipynb) has the full table for each row.
+#
+# ## Verdicts
+
+# %% tags=["hide-input"]
+show.table(
+    claims.table("osda"),
+    "On VGG-16 features and the caltech split, from the recorded study.",
+)
+
+# %% [markdown]
+# We do not know Fu's λ₁, so the [next chapter](osda_sensitivity.ipynb) varies it for both losses.
+# We depart from Saito's code mainly by computing features once, with no augmentation, and by
+# training for less long. See [Departures](departures.md).
+#
+# ## Exercises
+#
+# **1.** A classifier calls every image unknown. With ten known classes, what are its `os` and
+# `hos`?
+#
+# <details><summary>Solution</summary>
+#
+# One recall of eleven is 100, so `os` is 9.1. `os_star` is 0, so `hos` is 0.
+#
+# ```python
+# import numpy as np
+#
+# from lossbook.osda.scores import open_set_scores
+#
+# print(open_set_scores(np.arange(11), np.full(11, 10), known=10))
+# ```
+#
+# </details>
+#
+# **2.** What does OSBP do when the target has no unknown images at all?
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/osda.ipynb out.ipynb -p tasks A-W -p known '[bike,mug,mouse,pen,ruler]' -p unknown '[]'
+# ```
+#
+# `unk`, `hos` and `auroc` are undefined, so read `false_rejections`. The classifier still pulls $p$
+# towards $t$, and some known images end up on the wrong side.
+#
+# </details>

@@ -1,0 +1,206 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # A better loss, or another trade?
+#
+# Symmetric KL [pushes twice as hard](boundary_losses.ipynb) as bce near the boundary, and the [last
+# chapter](osda.ipynb) compared the two at a single weight. That leaves a question which neither
+# paper asks. **Is symmetric KL a better loss, or a different point on the same curve?**
+#
+# Any open-set method can trade known recall for unknown recall, by rejecting more. A better loss
+# would give more of both.
+
+# %% tags=["hide-input"]
+from lossbook import osda, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.evidence import claims, office_tables, records
+
+chapter = Chapter("osda_sensitivity")
+
+# %% tags=["parameters"]
+tasks = ["A-W"]  # source-target pairs
+ts = [0.5]  # the values of the boundary t
+lambda1s = [0.25, 1, 4]  # the values of λ₁, each run with every t
+backbone = "vgg16"  # vgg16, resnet50 or dinov2
+split = "caltech"  # caltech, caltech_all, alphabetical or twenty
+known = None  # a list of class names; with unknown, it replaces split
+unknown = None  # a list of class names; with known, it replaces split
+steps = 1000  # training steps
+seeds = [0]  # one run for each
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also make the runs that only illustrate
+out_dir = None  # a folder for the figures and results.csv
+
+# %%
+p = chapter.check(globals())
+
+# %% [markdown]
+# ## Tracing the curve
+#
+# The classifier minimises $L_s + \lambda_1 L_\text{adv}$. At $\lambda_1 = 0$ nothing ever raises
+# the unknown output, so nothing is rejected. Raising $\lambda_1$ moves a run along its curve.
+# First, a few live points:
+
+# %%
+runs = osda.train_all(
+    config
+    for loss in ("bce", "symmetric_kl")
+    for t in p.ts
+    for weight in p.lambda1s
+    for config in p.configs(loss=loss, t=t, lambda1=weight)
+)
+results = chapter.results(runs)
+
+# %% tags=["hide-input"]
+measures = ["os_star", "unk", "hos"]
+show.table(
+    stats.summary(results, ["loss", "t", "lambda1"], measures), "Live, in percent."
+)
+
+# %% tags=["hide-input"]
+for t in p.ts:
+    chapter.figure(
+        plots.trends.trade_off(stats.where(results, t=t)),
+        f"trade_off_t{t:g}",
+        caption=f"Known against unknown recall in the live runs, at t = {t:g}.",
+        alt="Known recall against unknown recall as lambda 1 varies, for both losses",
+    )
+
+# %% [markdown]
+# The top right corner is perfect. With few tasks and seeds these curves are noisy, so draw
+# conclusions from the recorded study: six tasks, 3,000 steps, VGG-16 and the `caltech` split.
+#
+# ## The two curves
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.trade_off(records.table("osda_lambda1")),
+    "trade_off",
+    caption="Known against unknown recall as λ₁ varies, with 95% intervals. "
+    + records.label("osda_lambda1"),
+    alt="Two curves of known against unknown recall, one for bce and one for symmetric KL",
+)
+
+# %% [markdown]
+# CURVE_FINDING
+#
+# ## A fair contest
+#
+# Fu's λ₁ is unknown, so let each loss choose its own from the same grid. To keep the test honest,
+# it chooses by `os` on three random development splits, and not on the split that is scored.
+
+# %% tags=["hide-input"]
+chosen = ", ".join(
+    f"{weight:g} for {loss}" for loss, weight in claims.chosen_weights().items()
+)
+chapter.figure(
+    plots.trends.differences(
+        {measure: claims.at_each_weight(measure) for measure in ("os", "hos")},
+        "symmetric KL − bce, in points",
+    ),
+    "paired_by_weight",
+    caption=f"Paired differences, with 95% intervals. The chosen λ₁ is {chosen}. "
+    + records.label("osda_lambda1", "osda_development"),
+    alt="Differences between symmetric KL and bce at each lambda 1, and at each loss's chosen one",
+)
+show.table(claims.table("osda_sensitivity"), "The verdict, computed from those records.")
+
+# %% [markdown]
+# CONTEST_FINDING
+#
+# ## The boundary t
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.against(records.table("osda_t"), "t", measures, hue="loss"),
+    "boundary",
+    caption="Scores against t, at λ₁ = 1. " + records.label("osda_t"),
+    alt="Known recall, unknown recall and hos against the boundary t, for both losses",
+)
+
+# %% [markdown]
+# T_FINDING
+#
+# ## The share of unknown images
+#
+# Here the target is thinned at random until a given share of it is unknown.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.against(
+        records.table("osda_unknown_share"), "unknown_share", measures, hue="loss"
+    ),
+    "unknown_share",
+    caption="Scores against the share of unknown target images. "
+    + records.label("osda_unknown_share"),
+    alt="Known recall, unknown recall and hos against the share of unknown images, for both losses",
+)
+
+# %% [markdown]
+# SHARE_FINDING
+#
+# ## Training length, and the best step
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.against(
+        office_tables.learning_curves("osda_lambda1"), "steps", ["os", "hos"], "loss"
+    ),
+    "steps",
+    caption="Scores during training, at λ₁ = 1. " + records.label("osda_lambda1"),
+    alt="os and hos against the number of training steps, for both losses",
+)
+
+# %% [markdown]
+# Single runs wobble more than these means do. Some benchmarks report each run's *best* step, which
+# takes the target labels that the problem says we do not have. This is what that would have added
+# to our scores:
+
+# %% tags=["hide-input"]
+show.table(
+    office_tables.flattery("osda_lambda1"),
+    "Points gained by picking the best of twelve checkpoints with target labels.",
+)
+
+# %% [markdown]
+# Set those gains beside the differences between the two losses above. The choice of step can be
+# worth as much as the choice of loss, which is why every other score in this book is taken at the
+# last step.
+#
+# ## Exercises
+#
+# **1.** Near the boundary, bce at λ₁ = 2 has the gradient of symmetric KL at λ₁ = 1. How do they
+# compare far from it?
+#
+# <details><summary>Solution</summary>
+#
+# There the doubled bce is twice as strong, so the control is exact only at the boundary.
+#
+# ```python
+# import numpy as np
+#
+# from lossbook import losses, osda
+#
+# curves = osda.curves([losses.bce, losses.symmetric_kl], np.array([0.501, 0.9, 0.999999]), t=0.5)
+# print(2 * curves["bce"][1] / curves["symmetric_kl"][1])
+# ```
+#
+# </details>
+#
+# **2.** Confirm that nothing is rejected at λ₁ = 0.
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/osda_sensitivity.ipynb out.ipynb -p lambda1s '[0,1]' -p backbone dinov2
+# ```
+#
+# At λ₁ = 0, `unk` and `hos` are 0. The two losses give identical rows there, since neither is used.
+#
+# </details>

@@ -1,0 +1,184 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Softmax loss
+#
+# A classifier trained with softmax loss learns to tell classes apart. Does it also learn to put
+# images of one class *close together*? That matters whenever the features are reused, as in face
+# recognition, where a new face is matched to its nearest neighbour.
+#
+# [Wen et al. (2016)](references.md) answered with a picture. They squeezed a digit classifier
+# through a layer of just two units, so that every image becomes a point that can be plotted as it
+# is. Their claim: **the classes separate, but each is widely spread.**
+#
+# The cells below set the chapter up. Change any parameter and
+# [run it again](manual/running.md).
+
+# %% tags=["hide-input"]
+import torch
+
+from lossbook import losses, mnist, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.evidence import claims, records
+
+chapter = Chapter("softmax")
+
+# %% tags=["parameters"]
+network = "small"  # small or lenets++
+schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
+epochs = None  # passes over the images; None takes the schedule's default
+lr = None  # peak learning rate; None takes the schedule's default
+batch_size = 128  # images in a step
+images = 60000  # training images to use, and the most test images
+seeds = [0]  # one run for each; pictures show the first
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also make the runs that only illustrate
+out_dir = None  # a folder for the figures and results.csv
+
+# %%
+p = chapter.check(globals())
+
+# %% [markdown]
+# ## The loss
+#
+# A network maps an image to a feature $x$. A linear classifier gives each class $j$ a score
+# $w_j \cdot x + b_j$, and softmax turns the scores into probabilities. The loss is minus the log of
+# the probability of the true class $y$:
+#
+# $$
+# L_S = -\log \frac{e^{w_y \cdot x + b_y}}{\sum_j e^{w_j \cdot x + b_j}}
+# $$
+
+# %% tags=["remove-input"]
+show.source(losses.SoftmaxLoss)
+
+# %% [markdown]
+# The plots drop the bias $b$, as Wen's do. Without it, stretching $x$ multiplies every score by the
+# same amount and cannot change which is highest. So a class is a wedge with its tip at the origin,
+# and **only the angle of a feature decides its class**. With a bias, the regions could lie
+# anywhere.
+#
+# ## Three predictions, by hand
+#
+# Take four classes, of which the third is true. One prediction is right, one is wrong, and one is
+# badly wrong. Each costs minus the log of its third entry.
+
+# %%
+predictions = {
+    "right": [0.1, 0.2, 0.6, 0.1],
+    "wrong": [0.2, 0.4, 0.3, 0.1],
+    "badly wrong": [0.2, 0.5, 0.1, 0.2],
+}
+for name, probabilities in predictions.items():
+    scores = torch.tensor(probabilities).log()
+    loss = torch.nn.functional.cross_entropy(scores, torch.tensor(2))
+    print(f"{name:>11}: −log {probabilities[2]} = {loss:.3f}")
+
+# %% [markdown]
+# Wrong costs more than right, and badly wrong costs most. Notice that the right answer still costs
+# something. The cheapest way to lower that cost is to push $x$ further from the origin, which
+# sharpens the probabilities. Nothing in the loss asks two images of one class to be near each
+# other.
+#
+# ## The petals
+#
+# Now train a network on MNIST with this loss, and plot the feature of each image.
+
+# %%
+runs = mnist.train_all(p.configs(loss="softmax"))
+results = chapter.results(runs)
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.features.petals(runs[0]),
+    "petals",
+    caption="Features under softmax loss, trained live. Each dot is an image, and each black line "
+    "is the direction of a class's weight vector.",
+    alt="Two scatter plots of 2-D features by digit, for training and for test images",
+)
+
+# %% [markdown]
+# Look at the shape of each class. A well-trained run draws ten petals that fan out from the origin,
+# for unseen test images as for training images. Compare the length of a petal with the gap between
+# two petals near the origin: two images of one digit can be much further apart than two images of
+# different digits.
+#
+# ## Measuring the spread
+#
+# The book uses the same measures throughout, all on test images.
+#
+# | Measure | Meaning |
+# |---|---|
+# | `accuracy` | How often the classifier is right, in percent |
+# | `nearest_center_accuracy` | How often the nearest class mean of the training images is right |
+# | `knn_accuracy` | How often a vote of the five nearest training features is right |
+# | `within` | Mean squared distance from an image to its class mean |
+# | `between` | Mean squared distance from an image's class mean to the overall mean |
+# | `within_between` | `within` / `between`: the spread, whatever the scale of the picture |
+
+# %% tags=["hide-input"]
+measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
+show.table(stats.summary(results, ["loss"], measures), "Live.")
+
+# %% [markdown]
+# If the classes were tight blobs, the nearest class mean would do as well as the classifier. The
+# gap between those two accuracies is the price of the petals.
+#
+# ## Across seeds
+#
+# One run can be luck. The [recorded study](evidence.ipynb) repeats the default settings with
+# several seeds. Here and throughout, ± is the half-width of a 95% interval over seeds.
+
+# %% tags=["hide-input"]
+recorded = stats.where(records.table("small"), lam=0)
+show.table(
+    stats.summary(recorded.assign(loss="softmax"), ["loss"], measures),
+    records.label("small"),
+)
+show.table(claims.table("softmax"), "The verdict, computed from those records.")
+
+# %% [markdown]
+# The classes separate, and distance alone tells them apart less well than angle does. The
+# [next chapter](center_loss.ipynb) adds a term that pulls each class together.
+#
+# We depart from the paper in two ways. The default network is a small one, where Wen's is LeNets++,
+# and it is trained by a short recipe of our own. [Departures](departures.md) has the details.
+#
+# ## Exercises
+#
+# **1.** Take the "right" prediction above, and double its scores, which is what doubling $x$ does.
+# What happens to its loss? What happens to the loss of the "badly wrong" one?
+#
+# <details><summary>Solution</summary>
+#
+# The first falls and the second rises. So training pushes correct images outwards and pulls wrong
+# ones towards the origin, where the petals meet.
+#
+# ```python
+# import torch
+#
+# scores = torch.tensor([[0.1, 0.2, 0.6, 0.1], [0.2, 0.5, 0.1, 0.2]]).log()
+# for stretch in (1, 2):
+#     print(-(stretch * scores).log_softmax(dim=1)[:, 2])
+# ```
+#
+# </details>
+#
+# **2.** Train for a fifth of an epoch, with two seeds. Are the petals longer or shorter?
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/softmax.ipynb out.ipynb -p epochs 0.2 -p seeds '[0,1]' -p out_dir out/short
+# ```
+#
+# Read the axes of `out/short/petals.png`. The petals are shorter, as the loss has had less time to
+# push the features outwards.
+#
+# </details>

@@ -1,0 +1,222 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Triplet loss
+#
+# Softmax and center loss both need a classifier. [FaceNet (Schroff et al., 2015)](references.md)
+# does without one, and trains on distances directly. Take an *anchor* image, a *positive* of the
+# same class and a *negative* of another, and ask that the positive be the nearer by a margin. The
+# claim: **distances fall within classes and grow between them.**
+
+# %% tags=["hide-input"]
+import torch
+
+from lossbook import losses, mnist, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.evidence import claims, records
+from lossbook.runs import table
+
+chapter = Chapter("triplet")
+
+# %% tags=["parameters"]
+margin = 0.2  # how much nearer the positive must be, in squared distance
+mining = "semi-hard"  # semi-hard, all or hardest
+normalize = True  # scale features to unit length: in 2-D, onto a circle
+network = "small"  # small or lenets++
+epochs = None  # passes over the images; None takes the schedule's default
+lr = None  # peak learning rate; None takes the schedule's default
+batch_size = 128  # images in a step
+images = 60000  # training images to use, and the most test images
+seeds = [0]  # one run for each; pictures show the first
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also make the runs that only illustrate
+out_dir = None  # a folder for the figures and results.csv
+
+# %%
+p = chapter.check(globals())
+
+# %% [markdown]
+# ## The loss
+#
+# With $d$ the *squared* distance between two features and $m$ the margin, a triplet costs
+#
+# $$
+# \max\big(0,\; d(a, p) - d(a, n) + m\big).
+# $$
+#
+# A batch holds a vast number of triplets, and most soon cost nothing. *Mining* chooses the ones to
+# average over.
+#
+# | `mining` | Mean over |
+# |---|---|
+# | `semi-hard` | Triplets in the right order but inside the margin: $d(a,p) < d(a,n) < d(a,p) + m$ |
+# | `all` | Every triplet |
+# | `hardest` | Each anchor, with its farthest positive and its nearest negative |
+
+# %% tags=["remove-input"]
+show.source(losses.triplet_loss)
+
+# %% [markdown]
+# Check it by hand, on a line, with a margin of 4. Two images of one class lie at 0 and 1, and a
+# negative lies at 2. With the anchor at 0, the cost is $1 - 4 + 4 = 1$. With the anchor at 1, it is
+# $1 - 1 + 4 = 4$, but that triplet is not semi-hard, as its negative is no further than its
+# positive.
+
+# %%
+points, labels = torch.tensor([[0.0], [1.0], [2.0]]), torch.tensor([0, 0, 1])
+for rule in ("semi-hard", "all", "hardest"):
+    loss = losses.triplet_loss(points, labels, margin=4, mining=rule, normalize=False)
+    print(f"{rule:>9}: {loss:g}")
+
+# %% [markdown]
+# ## The circle and the plane
+#
+# FaceNet scales every feature to unit length. In 2-D that leaves only a circle, on which ten evenly
+# spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ apart. So we also show the other choice.
+
+# %%
+asked = p.configs(loss="triplet")
+other = [asked[0].replace(normalize=not p.normalize)] if p.demos else []
+runs = mnist.train_all(asked + other)
+results = chapter.results(runs[: len(asked)])
+run = runs[0]
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.features.feature_grid([run, *runs[len(asked) :]]),
+    "circle_and_plane",
+    caption="Test features under triplet loss, trained live.",
+    alt="Scatter plots of 2-D features by digit, on the unit circle and in the free plane",
+)
+measures = ["nearest_center_accuracy", "knn_accuracy", "within_between"]
+show.table(stats.summary(results, ["mining"], measures), "Live.")
+
+# %% [markdown]
+# On the circle, a class can only be an arc with two neighbours. In the plane, look at where the
+# classes sit: with no classifier, nothing ties them to a ring around the origin. There is no
+# `accuracy` either, so we score by the nearest class mean and by nearest neighbours.
+#
+# ## Positive and negative pairs
+
+# %% tags=["hide-input"]
+if run.status != "diverged":
+    chapter.figure(
+        plots.features.pair_histograms(
+            mnist.measures.pairs_early_and_late(run), run.status
+        ),
+        "pair_distances",
+        caption="Distances between pairs of test images, early in the live run and at its end.",
+        alt="Histograms of squared distance, for pairs of the same digit and of different digits",
+    )
+
+# %% [markdown]
+# Look at the overlap. Where the two histograms part, a single threshold on distance answers "are
+# these the same?", which is how FaceNet verifies a face.
+#
+# ## Why hardest mining collapses
+#
+# The hardest triplets look the most instructive. But early in training, an anchor's farthest
+# positive is nearly always further than its nearest negative, so $d(a,p) - d(a,n) > 0$. The
+# quickest way to lower a positive difference of distances is to shrink *all* distances. At the end
+# of that road every image is at one point, the loss equals the margin, and the gradient is zero.
+#
+# A semi-hard triplet has $d(a,p) - d(a,n) < 0$, so shrinking would only raise its cost.
+
+# %% tags=["hide-input"]
+if p.demos:
+    brief = asked[0].replace(epochs=min(asked[0].passes, 0.5))
+    pair = mnist.train_all(
+        brief.replace(mining=rule) for rule in ("semi-hard", "hardest")
+    )
+    chapter.figure(
+        plots.features.mining_collapse(*pair),
+        "collapse",
+        caption="Left: the loss in two brief live runs. Right: test features after hardest mining.",
+        alt="Loss curves for semi-hard and hardest mining, and the features of the hardest run",
+    )
+
+# %% [markdown]
+# A loss that sits flat on the margin is the sign of collapse. The book marks a triplet run as
+# *collapsed* when `within` + `between` is under a tenth of the margin.
+#
+# ## Margin and mining, across seeds
+
+# %% tags=["hide-input"]
+show.table(
+    stats.summary(records.table("triplet_mining"), ["mining", "margin"], measures),
+    "On the circle. " + records.label("triplet_mining"),
+)
+show.table(claims.table("triplet"), "The verdicts, computed from the recorded studies.")
+
+# %% [markdown]
+# MINING_FINDING
+#
+# FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
+# more cramped, so take these as pictures of the mechanism. See [Departures](departures.md).
+#
+# ## The three losses side by side
+
+# %% tags=["hide-input"]
+three = records.three_losses()
+chapter.figure(
+    plots.features.feature_grid([run for run in three if run.settings["seed"] == 0]),
+    "three_losses",
+    caption="Test features from the first seed. " + records.label("small"),
+    alt="Softmax draws petals, center loss draws dots on a ring, and triplet loss draws arcs on "
+    "the circle or blobs in the plane",
+)
+show.table(
+    stats.summary(
+        table(run.described(loss=run.name) for run in three),
+        ["loss"],
+        ["accuracy", *measures],
+    ),
+    "The same network, seeds and training for each loss.",
+)
+
+# %% [markdown]
+# Nearest-centre accuracy is unfair to the long petals of softmax, so compare by `knn_accuracy` too.
+# On that measure the losses are close. They differ in the shape of the classes far more than in how
+# many images they get right.
+#
+# ## Exercises
+#
+# **1.** Put every feature at the same point. What is the loss under each kind of mining, and what
+# is its gradient?
+#
+# <details><summary>Solution</summary>
+#
+# `all` and `hardest` give the margin. `semi-hard` finds no triplet and gives 0. Every gradient is
+# zero, so no rule can climb out of a full collapse.
+#
+# ```python
+# import torch
+#
+# from lossbook.losses import triplet_loss
+#
+# x = torch.ones(4, 2, requires_grad=True)
+# for rule in ("semi-hard", "all", "hardest"):
+#     loss = triplet_loss(x, torch.tensor([0, 0, 1, 1]), mining=rule)
+#     print(rule, loss.item(), torch.autograd.grad(loss, x)[0].abs().max().item())
+# ```
+#
+# </details>
+#
+# **2.** A margin of 2 cannot be met by ten classes on the circle. Does it harm the free plane too?
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/triplet.ipynb out.ipynb -p margin 2 -p normalize false -p epochs 1
+# ```
+#
+# Hardly. In the plane the network can meet any margin by scaling its features up, so the margin
+# mostly sets the units. The panel for the circle shows what happens when it cannot.
+#
+# </details>

@@ -1,0 +1,23 @@
+name: lossbook
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python>=3.11,<3.14
+  - pytorch-cpu>=2.6
+  - torchvision
+  - timm
+  - pillow
+  - pandas
+  - scipy
+  - scikit-learn
+  - matplotlib-base
+  - plotly
+  - pydantic
+  - typer
+  - ruamel.yaml
+  - jupyter-book>=1.0.4,<2
+  - jupyterlab
+  - jupytext
+  - papermill
+  - pip
+  - pip:
+      - --editable . # Also brings the few small packages that are not listed above.

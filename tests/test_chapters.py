@@ -1,0 +1,76 @@
+import json
+import re
+import shlex
+
+import jupytext
+import pandas as pd
+import pytest
+from tiny import TINY
+
+from lossbook import files, notebooks, parameters
+
+SCRIPTS = sorted(files.ROOT.glob("book/**/*.py"))
+PAGES = [*SCRIPTS, *sorted(files.ROOT.glob("book/**/*.md")), files.ROOT / "README.md"]
+
+
+def blocks(language):
+    """The fenced examples in all the prose."""
+    for path in PAGES:
+        text = path.read_text(encoding="utf-8")
+        text = re.sub(r"(?m)^# ?", "", text) if path.suffix == ".py" else text
+        for block in re.findall(f"(?s)```{language}\n(.*?)```", text):
+            yield pytest.param(block, id=path.stem)
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_the_pair_is_in_step_and_free_of_output(script):
+    text, notebook = (jupytext.read(path) for path in (script, script.with_suffix(".ipynb")))
+    first, second = (
+        [(cell.cell_type, cell.source, cell.metadata.get("tags")) for cell in document.cells]
+        for document in (text, notebook)
+    )
+    assert first == second
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    assert notebook.metadata.kernelspec.name == "python3"
+
+
+@pytest.mark.parametrize("chapter", parameters.CHAPTERS)
+def test_the_chapter_executes_through_papermill(chapter, shell, tmp_path):
+    settings, expected = TINY[chapter]
+    given = json.dumps(settings | {"out_dir": "out"})
+    result = shell(
+        "papermill", notebooks.chapter_path(chapter), "o.ipynb", "-y", given, cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+    rows = pd.read_csv(tmp_path / "out/results.csv")
+    assert rows.loss.tolist() == expected
+    assert list(tmp_path.glob("out/*.png"))
+    assert "Warning" not in (tmp_path / "o.ipynb").read_text(encoding="utf-8")
+
+
+def test_a_diverged_run_is_announced_and_the_chapter_goes_on(shell, tmp_path):
+    given = json.dumps(TINY["center_loss"][0] | {"lr": 1e12})
+    chapter = notebooks.chapter_path("center_loss")
+    shell("papermill", chapter, tmp_path / "o.ipynb", "-y", given, check=True)
+    assert "1 of the 1 center runs diverged" in (tmp_path / "o.ipynb").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("example", list(blocks("python")))
+def test_python_examples_run(example):
+    defined = {}
+    exec(example, defined)
+    assert len(defined) > 1
+
+
+@pytest.mark.parametrize("example", [b for b in blocks("bash") if "papermill" in b.values[0]])
+def test_papermill_examples_have_valid_parameters(example, tmp_path, monkeypatch):
+    [line] = (line for line in example.splitlines() if line.startswith("papermill"))
+    _, path, _, *options = shlex.split(line)
+    notebook = files.ROOT / path
+    given = {name: value.default for name, value in notebooks.declared(notebook).items()}
+    monkeypatch.chdir(tmp_path)
+    for folder in ("source", "target"):
+        (tmp_path / folder).mkdir()
+    assert parameters.validate(
+        notebook.stem, given | dict(zip(options[1::3], options[2::3], strict=True))
+    )

@@ -1,0 +1,139 @@
+"""Builds the book at tiny settings, and reads it in a browser."""
+
+import os
+import re
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import papermill
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from tiny import TINY
+
+from lossbook import files, site
+from lossbook.errors import InputError
+
+pytestmark = pytest.mark.xdist_group("site")
+PAGES = re.findall(r"(book/\S+)\.(?:ipynb|md)", (files.ROOT / "_toc.yml").read_text())
+PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1400, "height": 900}
+
+
+@pytest.fixture(scope="module")
+def html(tmp_path_factory, shell):
+    folder = tmp_path_factory.mktemp("site") / "my book"
+    shell("lossbook", "init", folder, check=True)
+    for chapter, (settings, _) in TINY.items():
+        path = folder / "book" / f"{chapter}.ipynb"
+        papermill.execute_notebook(path, path, settings, prepare_only=True)
+    result = shell("lossbook", "build", folder)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return folder / "_build/html"
+
+
+@pytest.fixture(scope="module")
+def address(html):
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=html)
+    ) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])), None
+    )
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Needs Chromium or Chrome on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, address):
+    """A phone-sized page, which fails its test on a broken request or one for another host."""
+    page, problems = browser.new_page(base_url=address, viewport=PHONE), []
+
+    def refuse(route):
+        problems.append(route.request.url)
+        route.abort()
+
+    page.route(re.compile(f"^(?!{re.escape(address)})"), refuse)
+    page.on("response", lambda response: response.ok or problems.append(response.url))
+    yield page
+    page.close()
+    assert not problems
+
+
+def test_init_refuses_to_overwrite(tmp_path):
+    (tmp_path / "_toc.yml").write_text("mine")
+    with pytest.raises(InputError, match="not an empty folder"):
+        site.init(tmp_path)
+    assert (tmp_path / "_toc.yml").read_text() == "mine"
+
+
+def test_the_book_builds_with_every_chapter_to_download(html):
+    for chapter in TINY:
+        assert f"_sources/book/{chapter}.ipynb" in (html / f"book/{chapter}.html").read_text(
+            "utf-8"
+        )
+        assert (html / f"_sources/book/{chapter}.ipynb").is_file()
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_reads_cleanly(name, page, html):
+    page.goto(f"{name}.html")
+    page.evaluate("window.MathJax?.startup?.promise")
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    outputs = " ".join(page.locator(".cell_output").all_inner_texts())
+    assert not re.search(r"Warning|step/s|<Figure|object at 0x|(?<!\.)\bnan\b", outputs)
+    assert str(files.ROOT) not in page.content()
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+    assert page.locator(".math:not(:has(svg)), [data-mjx-error]").count() == 0
+    broken = "images => images.filter(image => !image.naturalWidth || !image.alt).length"
+    assert page.locator("article img").evaluate_all(broken) == 0
+    assert page.locator("article figure:not(:has(figcaption))").count() == 0
+    for link in page.locator("a[href]").evaluate_all("links => links.map(link => link.href)"):
+        if urlsplit(link).hostname == "127.0.0.1":
+            assert (html / unquote(urlsplit(link).path[1:])).is_file()
+
+    page.evaluate("document.querySelectorAll('pre, code').forEach(code => code.remove())")
+    assert not re.search(r"\$|\\[a-z]+|\*\*", page.inner_text("article"))
+
+
+def test_the_menu_opens_on_a_phone(page):
+    page.goto("book/softmax.html")
+    link = page.locator("nav.bd-links").get_by_role("link", name="Triplet loss")
+    page.locator("button.primary-toggle:visible").click()
+    link.click()
+    expect(page.locator("article h1")).to_contain_text("Triplet loss")
+
+
+def test_search_finds_center_loss(page):
+    page.goto("search.html?q=center+loss")
+    expect(page.locator("#search-results a[href*='center_loss.html']").first).to_be_visible()
+
+
+@pytest.mark.parametrize("name", ["center_lambda", "boundary_losses"])
+def test_the_slider_changes_its_plot(name, page):
+    page.set_viewport_size(DESKTOP)
+    page.goto(f"book/{name}.html")
+    rail, drawing = page.locator(".slider-rail-touch-rect"), page.locator(".scatterlayer").first
+    before = drawing.inner_html()
+    rail.click(position={"x": rail.bounding_box()["width"] - 12, "y": 10}, force=True)
+    page.wait_for_function(
+        "before => document.querySelector('.scatterlayer').innerHTML != before", arg=before
+    )
+    assert drawing.locator("path").count() > 0
+
+
+def test_without_plotly_the_picture_stays(page):
+    page.route("**/plotly.min.js", lambda route: route.abort())
+    page.goto("book/boundary_losses.html")
+    expect(page.locator("figure[data-slider] img")).to_be_visible()
