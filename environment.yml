@@ -5,6 +5,7 @@ dependencies:
   - pytorch-cpu>=2.6
   - torchvision
   - timm
+  - pytorch-metric-learning # From pip, it would replace the torch above.
   - pillow
   - pandas
   - scipy
@@ -18,6 +19,7 @@ dependencies:
   - jupyterlab
   - jupytext
   - papermill
+  - py-cpuinfo
   - pip
   - pip:
-      - --editable . # Also brings the few small packages that are not listed above.
+      - --editable . # Also brings sphinx-mathjax-offline.
