@@ -49,15 +49,15 @@ p = chapter.check(globals())
 # a cosine.
 #
 # **Match to class centres.** Some classes cross between domains better than others, so no one
-# threshold on the cosine suits them all. But every known class occurs in the target, so its best
-# matches show what a good match looks like. For a target image $x$ and the mean $c_j$ of source
-# class $j$,
+# threshold on the cosine suits them all. But a known class's best matches in the target show what a
+# good match looks like. For a target image $x$ and the mean $c_j$ of source class $j$,
 #
 # $$
 # s_j(x) = \frac{x \cdot c_j}{\text{mean of the ten largest } x' \cdot c_j \text{ in the target}} .
 # $$
 #
-# An image starts as unknown if no class reaches 0.6.
+# An image starts as unknown if no class reaches 0.6. No class's scale may fall below half the
+# largest, or a class that is absent from the target would claim whatever is nearest.
 
 # %% tags=["remove-input"]
 show.source(recipe.relative_similarity)
@@ -169,8 +169,9 @@ show.table(office_tables.ablation(ways), records.label("recipe_ablation"))
 #
 # ## On the published splits
 #
-# The settings were frozen and committed before these splits were scored. **One recipe was ever
-# scored on them.** The targets are those that we set ourselves beforehand.
+# **Two recipes were ever scored on these splits**, each frozen and committed first. The one here
+# adds two guards to the other, for targets that are tiny or lack some known classes. Both guards
+# were chosen on development splits. The targets are those that we set ourselves beforehand.
 
 # %% tags=["hide-input"]
 show.table(
@@ -209,17 +210,18 @@ show.table(
 )
 
 # %% [markdown]
-# NOUNK_FINDING The recipe has the opposite weakness too: a known class that is *absent* from the
-# target will still claim its best matches.
+# NOUNK_FINDING It has the opposite weakness too: in a target with no known class at all, the best
+# matches are still accepted.
 #
 # ## Exercises
 #
-# **1.** Why does an absent known class claim images?
+# **1.** What would happen to a known class that is absent from the target, if scales had no floor?
 #
 # <details><summary>Solution</summary>
 #
-# Its scale is set by its best matches, however poor. Here no image resembles the second class, and
-# one scores 1 for it.
+# Its scale would be set by its best matches, however poor. Here no image resembles the second
+# class. With no floor, the last image would score 0.1 / 0.1 = 1 for it. With the floor, it stays
+# unknown.
 #
 # ```python
 # import torch

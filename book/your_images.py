@@ -78,8 +78,9 @@ show.text(
 # network at all, just the image in grey at 14×14. It needs no download, and is far too weak for
 # photographs.
 #
-# The default method is the [recipe](beyond.ipynb), which assumes that every source class occurs in
-# the target.
+# The default method is the [recipe](beyond.ipynb), which learns from the target's own clusters. It
+# works best with ten or more target images of each class, and it assumes that at least one source
+# class occurs there.
 
 # %%
 embedder = p.backbone or ("dinov2" if p.source else "pixels")

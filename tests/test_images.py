@@ -44,7 +44,7 @@ def test_images_open_as_a_viewer_shows_them(tmp_path):
 
 def test_real_folders(tmp_path):
     for name in ["s/images/a b/1.JPG", "s/images/café/2.png", "s/.ipynb_checkpoints/x.png",
-                 "t/cafe\u0301/3.png", "t/other/deep/4.png", "loose/batch 1/5.png"]:  # fmt: skip
+                 "t/Cafe\u0301/3.png", "t/other/deep/4.png", "loose/batch 1/5.png"]:  # fmt: skip
         save(tmp_path / name)
     for name in ["s/.DS_Store", "s/images/a b/._1.JPG", "s/images/notes.txt"]:
         (tmp_path / name).write_text("litter")

@@ -174,3 +174,17 @@ def test_whitening_lowers_the_center_loss_at_equal_volume():
     y = torch.arange(400) % 2
     matrix = recipe.whitening(x, y, x, y)
     assert (x @ matrix / matrix.det() ** (1 / 3)).square().sum() < 0.6 * x.square().sum()
+
+
+def test_the_recipe_copes_with_a_tiny_target_and_with_absent_classes():
+    config = TINY.replace(task="D-W", **office31.development_split(5))
+    matrix, (problem, labels) = features.load("dinov2").features, features.problem(config)
+
+    def predict(rows):
+        given = matrix[problem.source], problem.source_labels, matrix[problem.target[rows]]
+        return recipe.recipe(*given, seed=0).argmax(dim=1).numpy()
+
+    firsts = np.unique(labels, return_index=True)[1][:-1]
+    assert [predict([row]).item() for row in firsts] == list(range(problem.known))
+    rows = np.flatnonzero((labels < 3) | (labels == problem.known))
+    assert np.mean(predict(rows) == labels[rows]) > 0.9

@@ -56,12 +56,15 @@ def read(source: Path, target: Path) -> Domains:
     if not images:
         raise InputError(f"The target {target} holds no images")
     sorted_images, _ = _by_class(target)
+    # `Cat` in the target is the source's `cat`, unless the source has both.
+    index = {name.casefold(): i for i, name in enumerate(classes)}
+    index |= {name: i for i, name in enumerate(classes)}
     label_of = {
-        path: classes.index(name) if name in known else len(classes)
+        path: index.get(name, index.get(name.casefold(), len(classes)))
         for name, paths in sorted_images.items()
         for path in paths
     }
-    labelled = len(label_of) == len(images) and bool(known.keys() & sorted_images.keys())
+    labelled = len(label_of) == len(images) and min(label_of.values()) < len(classes)
     if labelled and (empty := [name for name, paths in sorted_images.items() if not paths]):
         raise InputError(f"The target class {empty[0]!r} in {target} holds no images")
     target_labels = np.array([label_of[path] for path in images]) if labelled else None

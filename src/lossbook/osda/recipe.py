@@ -1,8 +1,8 @@
 """Open-set adaptation by class centres, with one set of settings for every task.
 
 It sees no target label, and is told neither the number nor the share of unknown classes. It does
-assume that every known class occurs in the target. All features are kept at unit length, so a
-product is a cosine. Shapes: S source images, N target images, K known classes, D dimensions.
+assume that some known class occurs in the target. All features are kept at unit length, so a
+product is a cosine. Shapes: N target images, K known classes, D dimensions.
 """
 
 import torch
@@ -11,10 +11,11 @@ from torch import Tensor
 
 from lossbook import losses
 
-# Chosen on random development splits, and frozen before any published split was scored.
+# Chosen on random development splits. The chapter counts the recipes scored on published splits.
 WIDTH = 384  # Wider features are reduced to this.
 NEIGHBOURS = 8
 BEST = 10  # How many of a class's best matches set its scale.
+SCALE_FLOOR = 0.5  # No class's scale is below this share of the largest.
 KNOWN, CONFIDENT = 0.6, 0.8  # Thresholds on the relative similarity.
 UNKNOWN_CENTERS = 10
 SOURCE_WEIGHT = 0.3
@@ -32,7 +33,8 @@ def class_means(x: Tensor, labels: Tensor, classes: int) -> Tensor:
 def prepare(source: Tensor, target: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """Unit length, centred between the domains, and at most `WIDTH` wide."""
     source, target = F.normalize(source), F.normalize(target)
-    x = torch.cat([source, target]) - (source.mean(dim=0) + target.mean(dim=0)) / 2
+    trust = min(1, len(target) / 50)  # The mean of a few images says little about their domain.
+    x = torch.cat([source, target]) - source.mean(dim=0).lerp(target.mean(dim=0), trust / 2)
     if x.shape[1] > WIDTH:  # The leading directions, by one randomised power iteration.
         probe = torch.randn(len(x), WIDTH, generator=generator).to(x.device)
         x = x @ torch.linalg.qr(x.T @ (x @ (x.T @ probe))).Q
@@ -55,7 +57,9 @@ def smooth(target: Tensor, neighbours: int) -> Tensor:
 def relative_similarity(target: Tensor, centers: Tensor, best: int) -> Tensor:
     """Similarity to each class's centre, as a share of that of the class's best matches: (N, K)."""
     similarity = target @ centers.T
-    return similarity / similarity.topk(best, dim=0).values.mean(dim=0).clamp(min=1e-6)
+    scale = similarity.topk(best, dim=0).values.mean(dim=0)
+    # Without a floor, a class that is absent from the target would claim its best matches.
+    return similarity / scale.clamp(min=SCALE_FLOOR * scale.max()).clamp(min=1e-6)
 
 
 def whitening(source: Tensor, labels: Tensor, sure: Tensor, sure_labels: Tensor) -> Tensor:
