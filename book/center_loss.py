@@ -176,7 +176,9 @@ chapter.figure(
 )
 
 # %% [markdown]
-# ALPHA_FINDING
+# With a few wrong labels, a smaller α keeps the centres nearer the true means, as the paper claims.
+# It does so on clean labels too, since batches are noisy in any case, and accuracy hardly depends
+# on it. With many wrong labels the drift takes over, and α no longer matters.
 #
 # ## Without softmax
 #

@@ -143,7 +143,8 @@ if p.demos:
 
 # %% [markdown]
 # A loss that sits flat on the margin is the sign of collapse. The book marks a triplet run as
-# *collapsed* when `within` + `between` is under a tenth of the margin.
+# *collapsed* when more than a fifth of the negative pairs are within a tenth of the margin. That
+# also catches a run whose digits pile up on a few points.
 #
 # ## Margin and mining, across seeds
 
@@ -155,7 +156,9 @@ show.table(
 show.table(claims.table("triplet"), "The verdicts, computed from the recorded studies.")
 
 # %% [markdown]
-# MINING_FINDING
+# Hardest mining collapses with every seed. A margin that is too wide fails in another way. Ten
+# classes cannot all be that far apart on a circle, so some are merged: the clusters stay tight, and
+# accuracy drops. `all` is less reliable than semi-hard mining, as its wide interval shows.
 #
 # FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
 # more cramped, so take these as pictures of the mechanism. See [Departures](departures.md).

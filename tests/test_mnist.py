@@ -159,3 +159,10 @@ def test_a_custom_module_is_trained_as_a_copy():
     assert first["within"] == second["within"]
     training.fit(TINY.replace(loss="custom"), lambda steps: None, loss)
     assert not torch.equal(loss.W, start)
+
+
+def test_a_collapse_onto_a_few_points_counts_too():
+    labels = np.arange(500) % 10
+    for points, expected in [(1, True), (3, True), (10, False)]:
+        features = np.column_stack([labels % points, np.zeros(500)])
+        assert mnist.measures.collapsed(features, labels, tiny=0.02) is expected

@@ -65,7 +65,7 @@ def flattery(study: str) -> pd.DataFrame:
     """How far each score would rise if every run stopped at its best step by target labels."""
     healthy = [run for run in records.load(study) if run.status == "ok"]
     gains = {
-        f"{m} gain": [np.ptp([run[f"{m}_curve"].max(), run[f"{m}_curve"][-1]]) for run in healthy]
+        f"{m} gain": [run[f"{m}_curve"].max() - run[f"{m}_curve"][-1] for run in healthy]
         for m in ("os", "hos")
     }
     table = runs.table(healthy).assign(**gains)

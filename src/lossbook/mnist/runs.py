@@ -105,9 +105,8 @@ def _train(config: MnistConfig, tick: Tick, custom: training.Loss | None = None)
         found["center_error"] = measures.center_error(centers, means, found["between"])
     accuracy = measures.accuracy(x @ weights.T, y) if config.loss == "center" else math.nan
 
-    # A triplet run has collapsed when even the whole picture is far smaller than the margin.
-    floor = config.margin / 10 if config.loss == "triplet" else 1e-3
-    status = "collapsed" if found["within"] + found["between"] < floor else "ok"
+    tiny = config.margin / 10 if config.loss == "triplet" else 1e-3
+    status = "collapsed" if measures.collapsed(x, y, tiny) else "ok"
     return arrays | as_arrays({"status": status, "accuracy": accuracy} | found)
 
 
