@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import psutil
 
@@ -42,9 +43,7 @@ def command(*words: object, status: int = 0) -> Cost:
 
 @contextlib.contextmanager
 def empty_cache() -> Iterator[None]:
-    """For the rest of this process, runs are cached only in scratch folders."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["LOSSBOOK_CACHE"] = folder
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, LOSSBOOK_CACHE=folder):
         yield
 
 

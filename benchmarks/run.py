@@ -38,6 +38,9 @@ def mnist_part(scratch: Path) -> Iterator[Row]:
         ratio = epochs * each / seconds
         measured = f"{accuracy:.2f}% in {seconds:.0f} s: {ratio:.1f}×"
         yield row(network, measured, f"98.5%, ≥ {goal}×", accuracy >= 98.5 and ratio >= goal)
+    if baselines.DEVICE.type == "cuda":
+        met = accuracy >= 99 and seconds <= 2
+        yield row("lenets++, on this GPU", f"{accuracy:.2f}% in {seconds:.1f} s", "99%, ≤ 2 s", met)
 
 
 def osda_part(scratch: Path) -> Iterator[Row]:
@@ -154,9 +157,17 @@ def scaling_part(scratch: Path) -> Iterator[Row]:
             f"{small.seconds:.0f} s to {large.seconds:.0f} s, "
             f"{small.gigabytes:.2f} GB to {large.gigabytes:.2f} GB"
         )
-        met = large.seconds <= 10 * small.seconds
-        yield row(f"{few} to {10 * few} {make.__name__}", measured, "≤ 10× the time", met)
-    yield row("A sweep's overhead for each point", f"{large.seconds / (10 * few):.1f} s")
+        met = large.seconds <= 10 * small.seconds and large.gigabytes <= 1.25 * small.gigabytes
+        yield row(
+            f"{few} to {10 * few} {make.__name__}",
+            measured,
+            "≤ 10× the time, ≤ 1.25× the memory",
+            met,
+        )
+    grid = "fixed: {images: 200, epochs: 1}\ngrid: {lam: [0, 0.01, 0.1, 1]}"
+    (scratch / "real.yml").write_text(f"chapter: center_loss\n{grid}")
+    cost = command("lossbook", "sweep", scratch / "real.yml", "--out", scratch / "real")
+    yield row("Overhead for each point of a center_loss sweep", f"{cost.seconds / 4:.1f} s")
 
 
 PARTS = {

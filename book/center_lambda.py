@@ -114,8 +114,7 @@ chapter.figure(
 # ## Slide through λ
 
 # %% tags=["hide-input"]
-pictured = [run for run in records.load("small") if run.settings["seed"] == 0]
-pictured = [run for run in pictured if run.settings["loss"] == "center"]
+pictured = records.load("small", loss="center", seed=0)
 chapter.figure(
     plots.features.feature_grid(pictured, columns=3),
     "lambda_recorded",

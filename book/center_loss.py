@@ -185,9 +185,8 @@ chapter.figure(
 # On its own, center loss has a perfect and useless minimum: send every image to one point.
 
 # %% tags=["hide-input"]
-alone = [run for run in records.load("center_only") if run.settings["seed"] == 0]
 chapter.figure(
-    plots.features.feature_grid(alone),
+    plots.features.feature_grid(records.load("center_only", seed=0)),
     "center_only",
     caption="Test features under center loss alone. " + records.label("center_only"),
     alt="Features of all digits mixed together in a tiny region, marked as collapsed",

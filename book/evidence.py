@@ -37,7 +37,8 @@ from lossbook.runs import table
 
 inventory = records.inventory()
 show.table(
-    inventory.drop(columns=["torch", "hardware"]), "A study with 0 runs is not recorded."
+    inventory.drop(columns=["torch", "hardware"]),
+    "A study with 0 runs is not recorded. Runs found in the cache add no time.",
 )
 origins = inventory[["torch", "hardware"]].query("torch != '–'").drop_duplicates()
 show.table(origins, "Where they were recorded.")
@@ -69,9 +70,7 @@ for study in filter(records.available, ["lenets", "lenets_authors"]):
         f"LeNets++. {records.label(study)}",
     )
     show.picture(
-        plots.style.png(
-            plots.features.feature_grid([r for r in runs if r.settings["seed"] == 0])
-        ),
+        plots.style.png(plots.features.feature_grid(records.load(study, seed=0))),
         caption=f"Test features of LeNets++. {records.label(study)}",
         alt="Scatter plots of 2-D features by digit, one for each loss",
     )

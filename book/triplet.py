@@ -166,7 +166,7 @@ show.table(claims.table("triplet"), "The verdicts, computed from the recorded st
 # ## The three losses side by side
 
 # %% tags=["hide-input"]
-three = records.three_losses()
+three = [run for run in records.load("small") if run.settings.get("lam", 0) in (0, 0.1)]
 chapter.figure(
     plots.features.feature_grid([run for run in three if run.settings["seed"] == 0]),
     "three_losses",

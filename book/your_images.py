@@ -121,10 +121,12 @@ chapter.figure(
 # ## Scores, where there are labels
 
 # %% tags=["hide-input"]
-if data.target_labels is None:
+if data.unsorted:
     show.text(
-        "The target is not sorted into the source's classes, so there are no scores."
+        f"No scores, as images such as {data.unsorted[0].name} are in no class folder."
     )
+elif data.target_labels is None:
+    show.text("No scores, as no folder of the target is named as a source class.")
 else:
     measures = ["os_star", "unk", "hos", "auroc", "false_rejections"]
     show.table(

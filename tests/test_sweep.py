@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -9,7 +10,8 @@ import pytest
 
 from lossbook import files, notebooks
 from lossbook.errors import InputError
-from lossbook.sweep import plan, run
+from lossbook.sweep import plan, report, run
+from lossbook.sweep.folder import Folder
 
 # The sweep is the subject here, so most tests swap the chapter for one that takes no time.
 QUICK = """
@@ -120,7 +122,7 @@ def test_a_real_chapter(tmp_path, shell):
     assert rows[["lam", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert rows.within.nunique() == 4
     assert len(list(tmp_path.glob("out/points/*/notebook.ipynb"))) == 2
-    assert "each measure against lam" in (tmp_path / "out/report.html").read_text()
+    assert "Each measure against lam" in (tmp_path / "out/report.html").read_text()
 
 
 def test_growing_the_grid_and_changing_the_code(bench, monkeypatch):
@@ -211,3 +213,27 @@ def test_a_cluster_survives_a_killed_worker(bench):
                 worker.wait()
     assert len(bench.started()) == 4
     assert bench.rows().t.tolist() == [0.1, 0.85, 0.9]
+
+
+def test_the_report_averages_over_seeds_and_nothing_else():
+    rows = [
+        {"point": alpha, "loss": "center", "seed": seed, "alpha": alpha, "lam": lam}
+        | {"status": "ok", "within": 1000 * lam + 7}
+        for alpha in (0.1, 0.5)
+        for lam in (0, 1)
+        for seed in (0, 1)
+    ]
+    page = report.page("center_lambda", pd.DataFrame(rows), ["alpha"], [])
+    assert page.count("<td>1007</td>") == page.count("<td>7</td>") == 2
+
+
+def test_rows_carry_a_swept_parameter_that_had_no_effect_on_them(bench):
+    bench.file.write_text("chapter: osda\ngrid: {t: [0.3, 0.5], lambda1: [1]}")
+    shutil.copy(files.ROOT / "book/osda.ipynb", "book")
+    for job in run.jobs_of(plan.read(bench.file)):
+        rows = "loss,seed,t,lambda1,status,os\nsource_only,0,,,ok,80\n"
+        rows += f"bce,0,{job.point['t']},1,ok,90"
+        Folder(bench.out).store(job, {"results.csv": rows.encode()})
+    assert bench.sweep() == []
+    assert bench.rows().t.tolist() == [0.3, 0.3, 0.5, 0.5]
+    assert "against lambda1, loss = source_only" in (bench.out / "report.html").read_text()

@@ -33,20 +33,22 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #
 # Each is written as a tutorial would write it, and runs in the same call as our side.
 #
-# - **MNIST**: the settings of the best-known port, `KaiyangZhou/pytorch-center-loss`. That is LeNets++ in float32, a
-#   DataLoader with a transform for each image, and SGD for both weights and centres. It is too long
-# to finish, so we time   its steps, and take its number of epochs to 98.5% from a curve recorded on
-# a GPU (`data/port_curve.csv`). Our side runs   to the end at λ = 1, and its time includes scoring
-# the test set.
-# - **Adaptation**: one `nn.Sequential` at a time with a DataLoader, on the same features. All 60 runs cost the same, so we
-#   time one for each task and multiply. Our side trains and scores all 60.
+# - **MNIST**: the settings of the best-known port, `KaiyangZhou/pytorch-center-loss`. That is
+#   LeNets++ in float32, a DataLoader with a transform for each image, and SGD for both weights and
+#   centres. It is too long to finish, so we time its steps, and take its number of epochs to 98.5%
+#   from a curve recorded on a GPU (`data/port_curve.csv`). Our side runs to the end at λ = 1, and
+#   its time includes scoring the test set.
+# - **Adaptation**: one `nn.Sequential` at a time with a DataLoader, on the same features. Seeds and
+#   losses cost the same, so we time one run for each task and multiply by ten. Our side trains and
+#   scores all 60.
 # - **Triplet**: pytorch-metric-learning's miner and loss.
 #
 # ## Where the time goes
 #
 # - The recipe matters most: Muon and a decaying rate need few passes over MNIST.
 # - Images are held as one tensor, and convolutions run channels-last.
-# - Small runs train side by side, one on each core. Adaptation runs are stacked into batched products.
+# - Small runs train side by side, one on each core. Adaptation runs are stacked into batched
+#   products.
 # - Semi-hard mining uses running sums over sorted distances, and never lists triplets.
 # - Chapters share runs through the cache.
 #

@@ -70,7 +70,7 @@ Share = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 Boundary = Annotated[float, Field(gt=0, lt=1), _NUMBER]
 Count = Annotated[int, Field(ge=1), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
-BatchSize = Annotated[int, Field(ge=2, le=60_000), _NUMBER]
+BatchSize = Annotated[int, Field(ge=2, le=4096), _NUMBER]  # Triplet loss needs its square.
 Images = Annotated[int, Field(ge=200, le=60_000), _NUMBER]
 Folder = Maybe[Annotated[Path, BeforeValidator(_path)]]
 Device = Annotated[str, AfterValidator(check_device)]

@@ -48,8 +48,8 @@ class CenterLoss(nn.Module):
     @torch.no_grad()
     def update(self, features: Tensor, labels: Tensor) -> None:
         """Δc_j = Σ_{i: y_i = j} (c_j − x_i) / (1 + n_j), then c_j ← c_j − α Δc_j."""
-        n = (labels[:, None] == labels).sum(dim=1, keepdim=True)
-        delta = (self.centers[labels] - features) / (1 + n)
+        n = labels.new_zeros(len(self.centers)).index_add_(0, labels, torch.ones_like(labels))
+        delta = (self.centers[labels] - features) / (1 + n[labels, None])
         self.centers.index_add_(0, labels, -self.alpha * delta.to(self.centers.dtype))
 
 

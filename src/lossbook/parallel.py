@@ -1,5 +1,6 @@
 """Running independent pieces of training side by side, under one progress bar."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -34,9 +35,15 @@ def run_jobs(
 
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
+    strict = torch.are_deterministic_algorithms_enabled()
+    if relax := torch.cuda.is_available() and not strict:  # By default, CUDA sums in any order.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
     with bar, ThreadPoolExecutor(max(1, cores() // threads)) as pool:
         try:
             return list(pool.map(lambda job: work(job, tick), jobs))
         finally:
             stopped.set()  # After Ctrl-C, the jobs under way end at their next step.
             torch.set_num_threads(before)
+            if relax:
+                torch.use_deterministic_algorithms(False)

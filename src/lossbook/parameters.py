@@ -110,6 +110,10 @@ class YourImages(Training):
         for name, folder in [("source", self.source), ("target", self.target)]:
             if folder is not None and not folder.is_dir():
                 raise ValueError(f"{name} must be a folder, and {folder.absolute()} is not one")
+            if folder and self.out_dir and self.out_dir.resolve().is_relative_to(folder.resolve()):
+                raise ValueError(
+                    f"out_dir must be outside {name}, or figures would count as images"
+                )
         if self.weights is not None and not self.weights.is_file():
             raise ValueError(f"weights must be a file, and {self.weights.absolute()} is not one")
         return self

@@ -8,7 +8,7 @@ import pandas as pd
 def cell(value: Any) -> Any:
     """A leading apostrophe stops a spreadsheet from running text such as `=1+1` as a formula."""
     if isinstance(value, list | tuple):
-        value = ",".join(map(str, value))
+        value = ",".join(map(str, value)) or "[]"
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"
     return value

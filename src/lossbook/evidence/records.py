@@ -50,8 +50,9 @@ def required(study: str) -> list[Record]:
     return read(path(study))
 
 
-def load(study: str) -> list[runs.Run]:
-    return [as_run(record) for record in required(study)]
+def load(study: str, **settings: object) -> list[runs.Run]:
+    """The runs of a study that have these settings."""
+    return [as_run(r) for r in required(study) if settings.items() <= r["settings"].items()]
 
 
 def table(*studies: str) -> pd.DataFrame:
@@ -64,11 +65,6 @@ def label(*studies: str) -> str:
     seeds = len({record["settings"]["seed"] for record in required(studies[0])})
     commands = "; ".join(f"lossbook record {study}" for study in studies)
     return f"Recorded, {seeds} seed{'s' * (seeds > 1)} ({commands})."
-
-
-def three_losses(study: str = "small") -> list[runs.Run]:
-    """The runs of softmax, center loss at λ = 0.1, and both kinds of triplet loss."""
-    return [run for run in load(study) if run.settings.get("lam", 0) in (0, 0.1)]
 
 
 def inventory() -> pd.DataFrame:

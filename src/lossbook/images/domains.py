@@ -19,7 +19,8 @@ class Domains(NamedTuple):
     source: list[Path]
     source_labels: np.ndarray
     target: list[Path]
-    target_labels: np.ndarray | None  # None where the target is not sorted into classes.
+    target_labels: np.ndarray | None  # None where the target is not wholly sorted into classes.
+    unsorted: list[Path]  # Target images that are in no class folder.
 
 
 def _by_class(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
@@ -64,8 +65,9 @@ def read(source: Path, target: Path) -> Domains:
         for name, paths in sorted_images.items()
         for path in paths
     }
-    labelled = len(label_of) == len(images) and min(label_of.values()) < len(classes)
+    unsorted = [path for path in images if path not in label_of]
+    labelled = not unsorted and min(label_of.values()) < len(classes)
     if labelled and (empty := [name for name, paths in sorted_images.items() if not paths]):
         raise InputError(f"The target class {empty[0]!r} in {target} holds no images")
     target_labels = np.array([label_of[path] for path in images]) if labelled else None
-    return Domains(classes, sum(known.values(), []), source_labels, images, target_labels)
+    return Domains(classes, sum(known.values(), []), source_labels, images, target_labels, unsorted)

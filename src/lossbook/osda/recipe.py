@@ -3,6 +3,7 @@
 It sees no target label, and is told neither the number nor the share of unknown classes. It does
 assume that some known class occurs in the target. All features are kept at unit length, so a
 product is a cosine. Shapes: N target images, K known classes, D dimensions.
+It is light enough to run on the CPU whatever the device.
 """
 
 import torch
@@ -36,7 +37,7 @@ def prepare(source: Tensor, target: Tensor, generator: torch.Generator) -> tuple
     trust = min(1, len(target) / 50)  # The mean of a few images says little about their domain.
     x = torch.cat([source, target]) - source.mean(dim=0).lerp(target.mean(dim=0), trust / 2)
     if x.shape[1] > WIDTH:  # The leading directions, by one randomised power iteration.
-        probe = torch.randn(len(x), WIDTH, generator=generator).to(x.device)
+        probe = torch.randn(len(x), WIDTH, generator=generator)
         x = x @ torch.linalg.qr(x.T @ (x @ (x.T @ probe))).Q
     return F.normalize(x[: len(source)]), F.normalize(x[len(source) :])
 
@@ -69,10 +70,12 @@ def whitening(source: Tensor, labels: Tensor, sure: Tensor, sure_labels: Tensor)
     loss. Adding the identity stops it from blowing up directions that the few images miss.
     """
     known = int(labels.max()) + 1
-    centers = (class_means(source, labels, known) + class_means(sure, sure_labels, known)) / 2
+    matched = F.one_hot(sure_labels, known).any(dim=0)[:, None]
+    centers = class_means(source, labels, known)
+    centers = centers.lerp(class_means(sure, sure_labels, known), matched / 2)
     offsets = source - centers[labels], sure - centers[sure_labels]
     scatter = torch.stack([x.T @ x / max(len(x), 1) for x in offsets]).sum(dim=0)
-    identity = torch.eye(source.shape[1], device=source.device)
+    identity = torch.eye(source.shape[1])
     scatter = scatter / (scatter.diagonal().mean() + 1e-12) + identity
     return torch.linalg.cholesky(torch.linalg.inv(scatter))
 
@@ -83,10 +86,10 @@ def trained_map(
 ) -> Tensor:  # fmt: skip
     """In place of `whitening`, for the ablation: a map trained by center or by triplet loss."""
     known, width = int(labels.max()) + 1, source.shape[1]
-    matrix = torch.eye(width, device=source.device, requires_grad=True)
+    matrix = torch.eye(width, requires_grad=True)
     adam = torch.optim.Adam([matrix], MAP_RATE[loss], fused=True)
     weights = F.normalize(class_means(source, labels, known))
-    center_loss = losses.CenterLoss(known, width).to(source.device)
+    center_loss = losses.CenterLoss(known, width)
     center_loss.centers.copy_(weights)
     x, y = torch.cat([source, sure]), torch.cat([labels, sure_labels])
     odds = torch.cat([torch.full([len(part)], 1 / max(len(part), 1)) for part in (source, sure)])

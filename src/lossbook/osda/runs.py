@@ -38,7 +38,7 @@ def train_all(configs: Iterable[OsdaConfig], cached: bool = True) -> list[Run]:
             if cached:
                 cache.save(_entry(config), arrays)
 
-    run_jobs(work, stacks, sum(c.steps for stack in stacks for c in stack), threads=1)
+    run_jobs(work, stacks, sum(c.steps for stack in stacks for c in stack), _threads(configs))
     return [Run(config.effective(), results[config] or {}) for config in configs]
 
 
@@ -50,7 +50,9 @@ def train_custom(configs: Iterable[OsdaConfig], loss: BoundaryLoss, name: str) -
     configs = [config.replace(loss="custom") for config in configs]
     stacks = _stacks(configs)
     total = sum(config.steps for config in configs)
-    trained = run_jobs(lambda stack, tick: _train(stack, tick, loss), stacks, total, threads=1)
+    trained = run_jobs(
+        lambda stack, tick: _train(stack, tick, loss), stacks, total, _threads(configs)
+    )
     results = dict(zip(sum(stacks, []), sum(trained, []), strict=True))
     return [Run(config.effective() | {"loss": name}, results[config]) for config in configs]
 
@@ -69,6 +71,11 @@ def train_on(
     office_only = ("task", "backbone", "split", "variant")
     settings = {k: v for k, v in config.effective().items() if k not in office_only}
     return Run(settings, score(output, labels, problem.known))
+
+
+def _threads(configs: list[OsdaConfig]) -> int:
+    """On a CPU, stacks train side by side, a core each. A GPU takes one stack at a time."""
+    return 1 if all(hardware.resolve(c.device).type == "cpu" for c in configs) else cores()
 
 
 def _entry(config: OsdaConfig) -> Path:
@@ -104,14 +111,14 @@ def _solve(
     tick: Tick,
     custom: BoundaryLoss | None = None,
 ) -> list[Arrays]:
-    matrix = matrix.to(hardware.resolve(config.device))
     if config.loss != "recipe":
+        matrix = matrix.to(hardware.resolve(config.device))
         loss = {"bce": losses.bce, "symmetric_kl": losses.symmetric_kl}.get(config.loss, custom)
         return training.adapt(matrix, problems, loss, config.t, config.lambda1, config.steps, tick)
     outputs = []
     for source, labels, target, seed in problems:
-        given = matrix[source], labels.to(matrix.device), matrix[target]
-        probabilities = recipe.recipe(*given, seed, config.variant).cpu().numpy()
+        given = matrix[source], labels, matrix[target]
+        probabilities = recipe.recipe(*given, seed, config.variant).numpy()
         predictions = probabilities.argmax(axis=1)[None]
         outputs.append({"predictions": predictions, "unknown_score": probabilities[:, -1]})
         tick(config.steps)

@@ -25,7 +25,7 @@ def _intervals(groups: Sequence[pd.DataFrame], measure: str) -> np.ndarray:
 
 def _lines(table: pd.DataFrame, hue: str | None) -> list[tuple[pd.DataFrame, dict]]:
     """The rows of each line, and how to draw it."""
-    groups = table.groupby(hue, sort=False) if hue else [(None, table)]
+    groups = table.groupby(hue, sort=False, dropna=False) if hue else [(None, table)]
     lines = []
     for index, (value, rows) in enumerate(groups):
         label = value if hue in ("loss", None) else f"{NAMES.get(hue, hue)} = {_label(value)}"

@@ -48,8 +48,12 @@ def _table(folder: Folder, jobs: list[Job], swept: list[str]) -> pd.DataFrame:
     for job in jobs:
         rows = folder.rows(job)
         for name in swept:
-            if name not in COLUMN and name not in rows:  # As `t` for source_only, which has none.
-                rows.insert(0, name, [tables.cell(job.point[name])] * len(rows))
+            if name in COLUMN or (value := tables.cell(job.point[name])) is None:
+                continue
+            # Rows lack the settings that had no effect on them, as source_only lacks `t`.
+            if name not in rows:
+                rows.insert(0, name, value)
+            rows[name] = rows[name].fillna(value)
         rows.insert(0, "point", job.name)
         parts.append(rows)
     if not parts:
