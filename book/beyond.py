@@ -143,7 +143,9 @@ parts = {
 show.table(office_tables.ablation(parts), records.label("recipe_ablation"))
 
 # %% [markdown]
-# ABLATION_FINDING
+# Class centres alone are about as good as the adversarial game. The large step is smoothing, which
+# uses the target's own clusters, and self-training adds the next largest. The last two parts are
+# small, and each still earns its place.
 #
 # ## Do compact clusters help?
 #
@@ -160,7 +162,9 @@ ways = {
 show.table(office_tables.ablation(ways), records.label("recipe_ablation"))
 
 # %% [markdown]
-# COMPACT_FINDING
+# **A little, and only in closed form.** The trained maps raise known recall, but they draw unknown
+# images into the known classes too, and end no better than no map. Their rates were chosen on the
+# development splits, where larger ones did worse.
 #
 # These were also tried on the development splits, and dropped because they did no better: batch
 # statistics shared between the domains in OSBP, starting from OSBP's predictions or mixing them in,
@@ -186,7 +190,13 @@ cells = {
 show.table(office_tables.per_task(cells, "hos"), "The recipe, on each task.")
 
 # %% [markdown]
-# PUBLISHED_FINDING
+# The recipe beats plain bce clearly on every row. It meets two of its five targets and misses
+# three, by most on `caltech_all`. There it is level with the published results below, which use far
+# larger backbones, and does not pass the best of them.
+#
+# Most of the remaining errors are in the two tasks that have Amazon as their target. Their sources
+# are small, and the target's product photos vary far more than the source's do. The other four
+# tasks are much nearer to perfect.
 
 # %% tags=["hide-input"]
 for name in ("caltech_all", "twenty"):
@@ -210,8 +220,9 @@ show.table(
 )
 
 # %% [markdown]
-# NOUNK_FINDING It has the opposite weakness too: in a target with no known class at all, the best
-# matches are still accepted.
+# The recipe rejects fewer known images than bce does, but still many: it always lets the
+# worst-matched images found centres of their own. It has the opposite weakness too: in a target
+# with no known class at all, the best matches are still accepted.
 #
 # ## Exercises
 #

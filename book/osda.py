@@ -168,11 +168,14 @@ for measure in ("os", "hos"):
 show.table(office_tables.published("caltech", "os"), "Published on this split.")
 
 # %% [markdown]
-# OSDA_FINDING
+# OSBP with bce lands close to Saito's number, and well above the baseline. Symmetric KL is *below*
+# bce on `os`. Now read the controls. Doubling the weight of bce costs `os` much as symmetric KL
+# does, and halving the weight of symmetric KL wins it back. So most of the gap comes from the
+# weight, and not from the shape.
 #
-# Is any of this peculiar to one backbone or split? Below, each dot is symmetric KL minus bce, from
-# runs that share their seed. The six tasks share images, so they are averaged first, and the
-# interval is over seeds.
+# To judge the gaps, we pair runs that share a seed. Below, each dot is symmetric KL minus bce: as
+# the papers define them, then at matched strengths, then for any other backbone and split that is
+# recorded. The six tasks share images, so they are averaged first, and the interval is over seeds.
 
 # %% tags=["hide-input"]
 chapter.figure(
@@ -184,13 +187,16 @@ chapter.figure(
         "symmetric KL − bce, in points",
     ),
     "paired",
-    caption="Paired differences at λ₁ = 1, with 95% intervals. Right of zero favours symmetric KL. "
+    caption="Paired differences, at λ₁ = 1 unless stated, with 95% intervals. Right of zero favours symmetric KL. "
     "Recorded, 10 seeds.",
     alt="Differences between symmetric KL and bce in os and hos, for each backbone and split",
 )
 
 # %% [markdown]
-# PAIRED_FINDING [The evidence](evidence.ipynb) has the full table for each row.
+# On `os`, the sign of the gap turns over once the strengths are matched at the boundary. That does
+# not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
+# matched symmetric KL is the weaker of the two, so it rejects less. [The evidence](evidence.ipynb)
+# has a full table for each backbone and split.
 #
 # ## Verdicts
 
@@ -201,9 +207,14 @@ show.table(
 )
 
 # %% [markdown]
-# We do not know Fu's λ₁, so the [next chapter](osda_sensitivity.ipynb) varies it for both losses.
-# We depart from Saito's code mainly by computing features once, with no augmentation, and by
-# training for less long. See [Departures](departures.md).
+# OSBP beats the baseline, with one caution. By `auroc` it is no better at *ranking* unknown above
+# known. Its gain lies in the decision that it makes, against a baseline whose fixed threshold
+# rejects too little.
+#
+# Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the [next
+# chapter](osda_sensitivity.ipynb) varies it for both losses. We depart from Saito's code mainly by
+# computing features once, with no augmentation, and by training for less long. See
+# [Departures](departures.md).
 #
 # ## Exercises
 #

@@ -88,7 +88,9 @@ chapter.figure(
 )
 
 # %% [markdown]
-# CURVE_FINDING
+# The two curves lie almost on top of each other, and neither is nearer the corner. At each λ₁,
+# symmetric KL sits further along, where bce would be at a weight up to twice as large. **It is a
+# different point on much the same curve.**
 #
 # ## A fair contest
 #
@@ -112,7 +114,10 @@ chapter.figure(
 show.table(claims.table("osda_sensitivity"), "The verdict, computed from those records.")
 
 # %% [markdown]
-# CONTEST_FINDING
+# Both losses choose the smallest weight, because `os` rewards rejecting little. There the two
+# cannot be told apart by `os`, and at every larger weight bce is ahead. `hos` shows the dependence
+# more plainly. Symmetric KL wins where both losses are too weak, and loses where both are too
+# strong, which is just what a heavier weight would do.
 #
 # ## The boundary t
 
@@ -169,8 +174,8 @@ show.table(
 )
 
 # %% [markdown]
-# Set those gains beside the differences between the two losses above. The choice of step can be
-# worth as much as the choice of loss, which is why every other score in this book is taken at the
+# Set those gains beside the differences between the two losses at their chosen λ₁. Peeking can be
+# worth more than the choice of loss, which is why every other score in this book is taken at the
 # last step.
 #
 # ## Exercises

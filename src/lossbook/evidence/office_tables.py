@@ -33,10 +33,16 @@ def recorded_cells() -> dict[str, str]:
 
 
 def symmetric_minus_bce(measure: str) -> dict[str, Interval]:
-    cells = {name: methods(study) for name, study in recorded_cells().items()}
-    return {
-        name: paired(cell["symmetric_kl"], cell["bce"], measure) for name, cell in cells.items()
-    }
+    """For each backbone and split, and for the first of them at matched strengths too."""
+    found = {}
+    for index, (name, study) in enumerate(recorded_cells().items()):
+        cell = methods(study)
+        found[name] = paired(cell["symmetric_kl"], cell["bce"], measure)
+        if index == 0:
+            halved, doubled = cell["symmetric_kl, λ₁ = 0.5"], cell["bce, λ₁ = 2"]
+            found["KL at λ₁ = 0.5"] = paired(halved, cell["bce"], measure)
+            found["bce at λ₁ = 2"] = paired(cell["symmetric_kl"], doubled, measure)
+    return found
 
 
 def published(split: str, metric: str) -> pd.DataFrame:
