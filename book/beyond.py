@@ -253,7 +253,7 @@ show.table(
 # papermill book/beyond.ipynb out.ipynb -p known '[monitor,stapler,phone]' -p unknown '[laptop_computer,punchers,mobile_phone]'
 # ```
 #
-# Compare `unk` with the default run's. It falls, as a lookalike can come close to a class's best
-# matches.
+# The two methods fail in opposite ways. bce takes most lookalikes for known classes, so its `unk`
+# is low. The recipe rejects them, and pays with more `false_rejections`.
 #
 # </details>

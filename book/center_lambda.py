@@ -178,7 +178,8 @@ show.table(claims.table("center_lambda"), "Computed from the recorded studies.")
 # papermill book/center_lambda.ipynb out.ipynb -p lams '[10,1000]' -p epochs 1
 # ```
 #
-# Center loss drowns out softmax loss. The picture keeps shrinking and accuracy falls, on the way to
-# the collapse that the [last chapter](center_loss.ipynb) showed for center loss alone.
+# At λ = 10 the digits still separate, in a smaller picture. At λ = 1000 center loss drowns out
+# softmax loss, and the run ends in the collapse that the [last chapter](center_loss.ipynb) showed
+# for center loss alone.
 #
 # </details>

@@ -130,7 +130,8 @@ chapter.figure(
 )
 
 # %% [markdown]
-# T_FINDING
+# $t$ is a second handle on the same trade: raising it rejects more. Saito's 0.5 is a good choice
+# for both losses. Symmetric KL is the more sensitive to it, at both ends.
 #
 # ## The share of unknown images
 #
@@ -148,7 +149,10 @@ chapter.figure(
 )
 
 # %% [markdown]
-# SHARE_FINDING
+# With few unknown images, both losses reject many known ones, and with many they let more unknown
+# ones through. The game tends to reject a share of the target whatever is in it. Symmetric KL
+# rejects more, so it does worse where unknown images are rare, and catches up only where they are
+# common.
 #
 # ## Training length, and the best step
 

@@ -143,7 +143,7 @@ if p.demos:
 
 # %% [markdown]
 # A loss that sits flat on the margin is the sign of collapse. The book marks a triplet run as
-# *collapsed* when more than a fifth of the negative pairs are within a tenth of the margin. That
+# *collapsed* when more than an eighth of the negative pairs are within a tenth of the margin. That
 # also catches a run whose digits pile up on a few points.
 #
 # ## Margin and mining, across seeds

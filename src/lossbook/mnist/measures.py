@@ -57,10 +57,10 @@ def pair_distances(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray
 def collapsed(features: np.ndarray, labels: np.ndarray, tiny: float) -> bool:
     """Whether the digits have piled up on one point or a few.
 
-    They have if over a fifth of the pairs of different digits are within a `tiny` squared distance.
+    They have if over an eighth of the negative pairs are within a `tiny` squared distance.
     """
     _, negative = pair_distances(features[:1000], labels[:1000])
-    return bool(np.mean(negative < tiny) > 0.2)
+    return bool(np.mean(negative < tiny) > 1 / 8)
 
 
 def pairs_early_and_late(run: Run) -> dict[int, tuple[np.ndarray, np.ndarray]]:
