@@ -24,10 +24,10 @@ chapter = Chapter("own_loss")
 
 # %% tags=["parameters"]
 network = "small"  # small or lenets++
-epochs = 0.5  # passes over the images; few, as your losses are never cached
+epochs = 1  # passes over the images
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
-images = 60000  # training images to use, and the most test images
+images = 20000  # training images to use; few, as your losses are never cached
 steps = 500  # training steps for the boundary losses
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps

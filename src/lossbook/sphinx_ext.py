@@ -7,8 +7,6 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
-from lossbook.cores import cores
-
 SCRIPTS = {
     "sphinx-mathjax-offline": "sphinx-mathjax-offline/static/mathjax/tex-svg-full.js",
     "plotly": "plotly/package_data/plotly.min.js",
@@ -28,7 +26,6 @@ def _execute_every_page(app: Sphinx, environment: Any, *_: Any) -> list[str]:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    app.parallel = min(cores(), 2)  # Pages executed at once. Each kernel takes about 1 GB.
     app.connect("builder-inited", _copy_scripts)
     app.connect("env-get-outdated", _execute_every_page)
     return {"parallel_read_safe": True}
