@@ -44,9 +44,9 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The recipe
 #
-# Good features already cluster by class, so the recipe drops the adversarial game and keeps the
-# [centres](center_loss.ipynb). Features are centred and scaled to unit length, so that a product is
-# a cosine.
+# Good features, such as those of the vision transformer DINOv2, already cluster by class, so the
+# recipe drops the adversarial game and keeps the [centres](center_loss.ipynb). Features are centred
+# and scaled to unit length, so that a product is a cosine.
 #
 # **Match to class centres.** Some classes cross between domains better than others, so no one
 # threshold on the cosine suits them all. But a known class's best matches in the target show what a
@@ -129,7 +129,9 @@ chapter.figure(
 # ## What each part earns
 #
 # All trying was done on sixteen seeded random splits, with 6 to 22 known classes and at least 4
-# unknown. The ablation uses six further random splits, with DINOv2 features.
+# unknown. The ablation uses six further random splits, with DINOv2 features. Gains are over the
+# first row, so subtract neighbouring rows to see what one part adds. A row with no ± has no random
+# step.
 
 # %% tags=["hide-input"]
 parts = {
@@ -175,7 +177,7 @@ show.table(office_tables.ablation(ways), records.label("recipe_ablation"))
 #
 # **Two recipes were ever scored on these splits**, each frozen and committed first. The one here
 # adds two guards to the other, for targets that are tiny or lack some known classes. Both guards
-# were chosen on development splits. The targets are those that we set ourselves beforehand.
+# were chosen on development splits. The goals are those that we set ourselves beforehand.
 
 # %% tags=["hide-input"]
 show.table(
@@ -190,9 +192,9 @@ cells = {
 show.table(office_tables.per_task(cells, "hos"), "The recipe, on each task.")
 
 # %% [markdown]
-# The recipe beats plain bce clearly on every row. It meets two of its five targets and misses
-# three, by most on `caltech_all`. There it is level with the published results below, which use far
-# larger backbones, and does not pass the best of them.
+# The recipe beats plain bce clearly on every row. It meets two of its five goals and misses three,
+# by most on `caltech_all`. There it is above the published DINOv2 results below and just under the
+# CLIP ones, all of which use far larger backbones.
 #
 # Most of the remaining errors are in the two tasks that have Amazon as their target. Their sources
 # are small, and the target's product photos vary far more than the source's do. The other four

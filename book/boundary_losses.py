@@ -47,9 +47,11 @@ chapter.figure(
 # %% [markdown]
 # ## A game about one probability
 #
-# [Saito et al. (2018)](references.md) give the classifier $C$ one extra output. Call its
-# probability $p$, for *unknown*. On source images, $C$ and the generator $G$ cooperate to lower the
-# usual cross-entropy $L_s$. On target images they are opponents:
+# Two small networks sit on a frozen, pretrained one. The *generator* $G$ makes features, not
+# images, and the *classifier* $C$ labels them. [Saito et al. (2018)](references.md) give $C$ one
+# extra output. Call its probability $p$, for *unknown*. On source images, $C$ and $G$ cooperate to
+# lower the usual cross-entropy $L_s$. On target images they are opponents, in a game whose weight
+# is $\lambda_1$:
 #
 # $$
 # C \text{ minimises } L_s + \lambda_1 L_\text{adv}, \qquad
@@ -59,7 +61,8 @@ chapter.figure(
 # $L_\text{adv}$ is smallest when $p$ equals a fixed boundary $t$. So $C$ tries to sit on the fence
 # for every target image, and $G$ tries to push it off. For each image $G$ has two ways to win: make
 # it look like a source class, so that $p$ falls, or unlike all of them, so that $p$ rises. It takes
-# the easier way, and that choice is the method's decision between known and unknown.
+# the easier way, and that is what parts known from unknown. In the end an image is called unknown
+# when $p$ is its largest probability, which can happen well below $t$.
 #
 # One backward pass serves both players, if the gradient changes sign on its way from $C$ into $G$:
 
@@ -90,8 +93,8 @@ show.source(losses.reverse_gradient)
 #
 # ## Exact forms
 #
-# $G$ drives $p$ towards 0 or 1, where $\log p$ or $\log (1 - p)$ overflows. Working with the logit
-# $z = \log \frac{p}{1 - p}$ avoids that, with no epsilon:
+# $G$ can drive $p$ so near 0 or 1 that it rounds there, and a logarithm becomes infinite. Working
+# with the logit $z = \log \frac{p}{1 - p}$ avoids that, with no epsilon:
 #
 # $$
 # \text{bce} = \log (1 + e^z) - t z, \qquad
@@ -160,10 +163,10 @@ show.table(
 # %% [markdown]
 # ## What follows
 #
-# Near the boundary, symmetric KL pushes exactly **twice** as hard as bce. Far from it, the two push
-# alike. So a gain from symmetric KL might come from its shape, or merely from its greater weight.
-# Two controls tell these apart: bce at $\lambda_1 = 2$, and symmetric KL at $\lambda_1 = 0.5$. The
-# [next chapter](osda.ipynb) runs them all.
+# At the boundary, the gradient of symmetric KL is **twice** as steep as that of bce. Far from it,
+# the two push alike. So a gain from symmetric KL might come from its shape, or merely from its
+# greater weight. Two controls tell these apart: bce at $\lambda_1 = 2$, and symmetric KL at
+# $\lambda_1 = 0.5$. The [next chapter](osda.ipynb) runs them all.
 #
 # ## Exercises
 #

@@ -145,10 +145,10 @@ show.table(stats.summary(recorded, ["epochs", "lam"], measures), "The same, in n
 
 # %% [markdown]
 # Both, and the balance shifts. `within` falls at every step of λ, but most of that fall is scale:
-# `within_between` falls far less. Longer training tightens the clusters at every λ, and the ratio
-# levels off sooner. So a small λ does change the shape, while at the top of the range λ sets little
-# more than the size of the picture. Accuracy hardly moves: what center loss buys here is compact
-# classes, and not more right answers.
+# `within_between` falls far less. Longer training lowers that ratio at every λ, though not
+# `within`, and the ratio levels off sooner. So a small λ does change the shape, while at the top of
+# the range λ sets little more than the size of the picture. Accuracy hardly moves: what center loss
+# buys here is compact classes, and not more right answers.
 #
 # ## Verdicts
 

@@ -78,7 +78,8 @@ for study in filter(records.available, ["lenets", "lenets_authors"]):
 # %% [markdown]
 # ## Office-31, task by task
 #
-# Each backbone and split, after 3,000 steps. Scores on different splits cannot be compared.
+# Each backbone and split that is recorded, after 3,000 steps. Scores on different splits cannot be
+# compared.
 
 # %% tags=["remove-input"]
 for name, study in office_tables.recorded_cells().items():

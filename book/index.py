@@ -42,6 +42,10 @@ show.table(
 )
 
 # %% [markdown]
+# In those tables, λ weighs center loss, and α is the rate of its centres. `within` is the spread
+# inside a class and `between` the spread of the classes. OSBP is Saito's method, bce its loss, and
+# λ₁ that loss's weight. `os`, `hos` and `auroc` are [open-set scores](osda.ipynb), in percent.
+#
 # Two limits matter. **The table and settings of Fu et al., who proposed symmetric KL, were not
 # available**, so we test the method's claim and not the paper's digits. And the MNIST verdicts rest
 # on a small network: Wen's LeNets++ is in the package, but its studies are not recorded.
@@ -60,4 +64,4 @@ show.table(
 # | [The manual](manual/running.md) | How to re-execute and sweep any chapter |
 #
 # A result is either **live**, trained when its page was built, or **recorded**, from a study too
-# long for a build. Every figure and table says which.
+# long for a build. Recorded results say so in their captions.

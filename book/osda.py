@@ -12,7 +12,7 @@
 # The [last chapter](boundary_losses.ipynb) set up a game between a generator and a classifier. Now
 # we play it on real images, and test two claims:
 #
-# 1. The game, called OSBP, **beats training on the source alone** ([Saito et al., 2018](references.md)).
+# 1. The game, called OSBP for open set back-propagation, **beats training on the source alone** ([Saito et al., 2018](references.md)).
 # 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md)).
 #
 # Fu's table, settings and code were not available to us. So we test the method's claim, and not the
@@ -51,11 +51,14 @@ p = chapter.check(globals())
 # Office-31 ([Saenko et al., 2010](references.md)) shows 31 kinds of office object in three domains:
 # **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair of domains is a
 # task. A *split* says which classes are known and which appear only in the target. Papers use [four
-# different splits](manual/data.md), and scores on different splits cannot be compared.
+# different splits](manual/data.md), and scores on different splits cannot be compared. The default,
+# `caltech`, has 10 known classes and 11 unknown. `caltech_all` has 10 and 21, `alphabetical` has
+# another 10 and 11, and `twenty` has 20 and 11.
 #
 # A frozen ImageNet backbone turns each image into a feature vector, once. The generator is two
 # layers of 100 units, and the classifier is one linear layer. Each step takes 32 source and 32
-# target images:
+# target images. The code trains R independent runs at once, which is the first axis of every
+# tensor:
 
 # %% tags=["remove-input"]
 show.source(osda.training.objective)
@@ -72,8 +75,9 @@ show.source(osda.training.objective)
 show.source(osda.scores.open_set_scores)
 
 # %% [markdown]
-# The papers report `os`, which gives unknown only one part in $K + 1$. Take ten known classes, and
-# a classifier that gets them all right but never says unknown:
+# A class's *recall* is the share of its images that get the right label. The papers report `os`,
+# which gives unknown only one part in $K + 1$. Take ten known classes, and a classifier that gets
+# them all right but never says unknown:
 
 # %%
 labels = np.arange(11)
@@ -83,7 +87,7 @@ print(f"os {scores['os']:.1f}, hos {scores['hos']:.1f}")
 # %% [markdown]
 # It fails at the one thing that makes the problem open-set, and `os` hardly notices. `hos` does, so
 # we give both. We also give `auroc`, which scores how well known and unknown are ranked, with no
-# threshold.
+# threshold: 50 is chance, and 100 is perfect.
 #
 # ## The live experiment
 #
@@ -154,7 +158,7 @@ chapter.figure(
 # The last column holds the false rejections, and the last row shows which known classes the unknown
 # images are taken for.
 #
-# ## At the papers' scale
+# ## Closer to the papers' setting
 #
 # The recorded study trains for 3,000 steps and adds the two controls. It uses VGG-16 and the
 # `caltech` split, the closest match to Saito's setting.
@@ -173,9 +177,9 @@ show.table(office_tables.published("caltech", "os"), "Published on this split.")
 # does, and halving the weight of symmetric KL wins it back. So most of the gap comes from the
 # weight, and not from the shape.
 #
-# To judge the gaps, we pair runs that share a seed. Below, each dot is symmetric KL minus bce: as
-# the papers define them, then at matched strengths, then for any other backbone and split that is
-# recorded. The six tasks share images, so they are averaged first, and the interval is over seeds.
+# To judge the gaps, we pair runs that share a seed. Below, each dot is symmetric KL minus bce:
+# first as the papers define them, and then with their strengths matched, by each of the two
+# controls. The six tasks share images, so they are averaged first, and the interval is over seeds.
 
 # %% tags=["hide-input"]
 chapter.figure(
@@ -189,14 +193,14 @@ chapter.figure(
     "paired",
     caption="Paired differences, at λ₁ = 1 unless stated, with 95% intervals. Right of zero favours symmetric KL. "
     "Recorded, 10 seeds.",
-    alt="Differences between symmetric KL and bce in os and hos, for each backbone and split",
+    alt="Differences between symmetric KL and bce in os and hos, at equal weights and at matched strengths",
 )
 
 # %% [markdown]
 # On `os`, the sign of the gap turns over once the strengths are matched at the boundary. That does
 # not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
 # matched symmetric KL is the weaker of the two, so it rejects less. [The evidence](evidence.ipynb)
-# has a full table for each backbone and split.
+# lists the other backbones and splits, and whether each is recorded.
 #
 # ## Verdicts
 

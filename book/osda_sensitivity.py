@@ -88,14 +88,15 @@ chapter.figure(
 )
 
 # %% [markdown]
-# The two curves lie almost on top of each other, and neither is nearer the corner. At each λ₁,
-# symmetric KL sits further along, where bce would be at a weight up to twice as large. **It is a
-# different point on much the same curve.**
+# The two curves lie close together. Symmetric KL is nowhere clearly nearer the corner, and at the
+# bend bce is slightly ahead. At each λ₁, symmetric KL sits further along, where bce would be at a
+# weight up to twice as large. **It is a different point on much the same curve.**
 #
 # ## A fair contest
 #
 # Fu's λ₁ is unknown, so let each loss choose its own from the same grid. To keep the test honest,
-# it chooses by `os` on three random development splits, and not on the split that is scored.
+# it chooses by `os` on three *development splits*, which divide the classes into known and unknown
+# at random, and not on the split that is scored.
 
 # %% tags=["hide-input"]
 chosen = ", ".join(
@@ -115,9 +116,12 @@ show.table(claims.table("osda_sensitivity"), "The verdict, computed from those r
 
 # %% [markdown]
 # Both losses choose the smallest weight, because `os` rewards rejecting little. There the two
-# cannot be told apart by `os`, and at every larger weight bce is ahead. `hos` shows the dependence
-# more plainly. Symmetric KL wins where both losses are too weak, and loses where both are too
-# strong, which is just what a heavier weight would do.
+# cannot be told apart by `os`, and at every larger weight bce is ahead. So by `os` symmetric KL
+# never clearly wins, and the sign changes only within noise.
+#
+# The clear reversal is in `hos`. Symmetric KL wins where both losses are too weak, and loses where
+# both are too strong, which is just what a heavier weight would do. Its lead in the last row is of
+# that kind: those weights were chosen for `os`, and are poor for `hos`.
 #
 # ## The boundary t
 
@@ -150,9 +154,9 @@ chapter.figure(
 
 # %% [markdown]
 # With few unknown images, both losses reject many known ones, and with many they let more unknown
-# ones through. The game tends to reject a share of the target whatever is in it. Symmetric KL
-# rejects more, so it does worse where unknown images are rare, and catches up only where they are
-# common.
+# ones through. The game tends to reject a share of the target whatever is in it. Where unknown
+# images are rare, symmetric KL loses more known images than bce and catches no more unknown ones.
+# It draws level only where they are common.
 #
 # ## Training length, and the best step
 
@@ -174,7 +178,7 @@ chapter.figure(
 # %% tags=["hide-input"]
 show.table(
     office_tables.flattery("osda_lambda1"),
-    "Points gained by picking the best of twelve checkpoints with target labels.",
+    "Recorded. Points gained by picking the best of twelve checkpoints with target labels.",
 )
 
 # %% [markdown]

@@ -91,8 +91,9 @@ show.table(stats.summary(table(runs), ["loss"], measures), "Live.")
 
 # %% [markdown]
 # Look for what each loss leaves free. ArcFace sees only angles, so nothing controls a feature's
-# length, and measures that use distance are hard on it. The new losses also inherit a learning rate
-# that was chosen for the others, so this is a first look and not a fair contest.
+# length, and measures that use distance are hard on it. In a short run it may also leave some
+# digits sharing a direction. The new losses also inherit a learning rate that was chosen for the
+# others, so this is a first look and not a fair contest.
 #
 # ## A boundary loss
 #

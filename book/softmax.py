@@ -98,8 +98,7 @@ results = chapter.results(runs)
 chapter.figure(
     plots.features.petals(runs[0]),
     "petals",
-    caption="Features under softmax loss, trained live. Each dot is an image, and each black line "
-    "is the direction of a class's weight vector.",
+    caption="Features under softmax loss, trained live. Each dot is an image.",
     alt="Two scatter plots of 2-D features by digit, for training and for test images",
 )
 

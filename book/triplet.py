@@ -143,8 +143,8 @@ if p.demos:
 
 # %% [markdown]
 # A loss that sits flat on the margin is the sign of collapse. The book marks a triplet run as
-# *collapsed* when more than an eighth of the negative pairs are within a tenth of the margin. That
-# also catches a run whose digits pile up on a few points.
+# *collapsed* when more than an eighth of the negative pairs are closer together than a tenth of the
+# margin. That also catches a run whose digits pile up on a few points.
 #
 # ## Margin and mining, across seeds
 
@@ -219,7 +219,7 @@ show.table(
 # papermill book/triplet.ipynb out.ipynb -p margin 2 -p normalize false -p epochs 1
 # ```
 #
-# Hardly. In the plane the network can meet any margin by scaling its features up, so the margin
-# mostly sets the units. The panel for the circle shows what happens when it cannot.
+# Hardly. In the plane the network can meet any margin by scaling its features up. The panel for the
+# circle shows what happens when it cannot.
 #
 # </details>

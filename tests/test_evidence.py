@@ -44,7 +44,7 @@ def test_the_rule_for_verdicts(difference, sign, accuracy, expected):
 
 
 def test_every_claim_has_a_measured_interval():
-    assert claims.table().difference.str.contains("±").all()
+    assert claims.table().measured.str.contains("±").all()
 
 
 @pytest.mark.parametrize("study", list(filter(records.available, STUDIES)))

@@ -43,7 +43,7 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #   scores all 60.
 # - **Triplet**: pytorch-metric-learning's miner and loss.
 #
-# ## Where the time goes
+# ## Why it is quick
 #
 # - The recipe matters most: Muon and a decaying rate need few passes over MNIST.
 # - Images are held as one tensor, and convolutions run channels-last.
@@ -51,6 +51,9 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #   products.
 # - Semi-hard mining uses running sums over sorted distances, and never lists triplets.
 # - Chapters share runs through the cache.
+#
+# On a CPU without bf16, LeNets++ spends nearly all its time in convolutions that already run at the
+# processor's limit. Its gain over the port comes from needing fewer steps.
 #
 # ## Not measured
 #

@@ -24,6 +24,10 @@ class Claim(NamedTuple):
     accuracy: bool = False
     depends_on_weight: bool = False
 
+    def measured(self) -> str:
+        value = " ".join(str(self.difference).split())  # With spaces that can break, for phones.
+        return f"{self.measured_as}: {value} (claimed {'above' if self.sign > 0 else 'below'} 0)"
+
     def verdict(self) -> str:
         if self.depends_on_weight:
             return "depends on λ₁"
@@ -35,12 +39,12 @@ def _softmax() -> Iterator[Claim]:
     accuracy = by_seed(runs, "accuracy")
     yield Claim(
         "Softmax separates the classes",
-        f"accuracy − {SEPARATE}",
+        f"accuracy minus {SEPARATE}",
         interval(accuracy - SEPARATE), +1, accuracy=True,
     )  # fmt: skip
     yield Claim(
         "Softmax leaves each class widely spread",
-        "accuracy − nearest-centre accuracy",
+        "accuracy minus nearest-centre accuracy",
         interval(accuracy - by_seed(runs, "nearest_center_accuracy")), +1, accuracy=True,
     )  # fmt: skip
 
@@ -49,19 +53,19 @@ def _center_loss() -> Iterator[Claim]:
     clean = where(records.table("small"), lam=0.1)
     yield Claim(
         "Mini-batch centres stand in for whole-set means",
-        f"centre error − {CLOSE}",
+        f"centre error minus {CLOSE}",
         interval(by_seed(clean, "center_error") - CLOSE), -1,
     )  # fmt: skip
     noisy = where(records.table("center_alpha"), label_noise=0.05)
     yield Claim(
         "α keeps a few wrong labels from disturbing the centres",
-        "centre error with 5% wrong labels: α = 0.5 − α = 1",
+        "centre error with 5% wrong labels at α = 0.5, minus at α = 1",
         paired(where(noisy, alpha=0.5), where(noisy, alpha=1), "center_error"), -1,
     )  # fmt: skip
     alone = records.table("center_only").set_index("seed")
     yield Claim(
         "Center loss alone collapses the features",
-        f"within + between − {POINT}",
+        f"within + between, minus {POINT}",
         interval(alone.within + alone.between - POINT), -1,
     )  # fmt: skip
 
@@ -74,7 +78,9 @@ def _center_lambda() -> Iterator[Claim]:
     ]:
         runs = records.table(study)
         difference = paired(where(runs, lam=1), where(runs, lam=0.001), measure)
-        yield Claim(text, f"{measure.replace('_', ' / ')}: λ = 1 − λ = 0.001", difference, -1)
+        yield Claim(
+            text, f"{measure.replace('_', ' / ')} at λ = 1, minus at λ = 0.001", difference, -1
+        )
 
 
 def _triplet() -> Iterator[Claim]:
@@ -84,7 +90,7 @@ def _triplet() -> Iterator[Claim]:
         ("Triplet loss raises distances between classes", "negative", +1),
     ]:
         change = by_seed(runs, f"{pair}_last") - by_seed(runs, f"{pair}_early")
-        measured_as = f"mean {pair} distance: at the end − after 2% of training"
+        measured_as = f"mean {pair} distance at the end, minus 2% of the way in"
         yield Claim(text, measured_as, interval(change), sign)
 
 
@@ -118,20 +124,20 @@ def _osda() -> Iterator[Claim]:
         ("It does with no threshold too", "auroc"),
     ]:
         difference = paired(bce, baseline, measure)
-        yield Claim(text, f"{measure}: bce − source only", difference, +1, accuracy=True)
+        yield Claim(text, f"{measure} of bce, minus source only", difference, +1, accuracy=True)
     for text, measure in [
         ("Symmetric KL beats bce, at λ₁ = 1", "os"),
         ("It does by hos, at λ₁ = 1", "hos"),
     ]:
         difference = paired(symmetric, bce, measure)
-        yield Claim(text, f"{measure}: symmetric KL − bce", difference, +1, accuracy=True)
+        yield Claim(text, f"{measure} of symmetric KL, minus bce", difference, +1, accuracy=True)
 
 
 def _osda_sensitivity() -> Iterator[Claim]:
     differences = at_each_weight("os")
     yield Claim(
         "Symmetric KL beats bce, with λ₁ left open",
-        "os: symmetric KL − bce, each at its chosen λ₁",
+        "os of symmetric KL, minus bce, each at its chosen λ₁",
         differences["chosen λ₁"], +1, accuracy=True,
         depends_on_weight=len({difference.mean > 0 for difference in differences.values()}) > 1,
     )  # fmt: skip
@@ -153,8 +159,7 @@ def table(*chapters: str) -> pd.DataFrame:
         {
             "claim": claim.text,
             "verdict": claim.verdict(),
-            "difference": str(claim.difference),
-            "measured as": f"{claim.measured_as} (claimed {'>' if claim.sign > 0 else '<'} 0)",
+            "measured": claim.measured(),
         }
         for chapter in chapters or CLAIMS
         for claim in CLAIMS[chapter]()

@@ -84,9 +84,7 @@ def recipe_against_targets() -> pd.DataFrame:
         cell = where(table, backbone=backbone, split=split)
         bce, recipe = (interval(by_seed(where(cell, loss=x), "hos")) for x in ("bce", "recipe"))
         row = {"features": backbone, "split": split, "bce": str(bce), "recipe": str(recipe)}
-        rows.append(
-            row | {"target": f"{target:g}", "met": "yes" if recipe.mean >= target else "no"}
-        )
+        rows.append(row | {"goal": f"{target:g}", "met": "yes" if recipe.mean >= target else "no"})
     return pd.DataFrame(rows)
 
 

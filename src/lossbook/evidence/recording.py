@@ -23,11 +23,14 @@ PARTS: dict[str, Any] = {"mnist": mnist, "osda": osda}
 SAMPLE = 2000  # Test features kept for pictures, from seed 0.
 
 
+def _git(*words: str) -> str:
+    return subprocess.check_output(["git", *words], cwd=files.ROOT, text=True).strip()
+
+
 def _origin(part: str, device: str) -> dict[str, str]:
     commit = __version__
     if shutil.which("git") and (files.ROOT / ".git").exists():
-        describe = ["git", "describe", "--always", "--dirty"]
-        commit = subprocess.check_output(describe, cwd=files.ROOT, text=True).strip()
+        commit = _git("describe", "--always") + ("-dirty" if _git("status", "-s", "src") else "")
     return {
         "code": PARTS[part].runs.SOURCE.digest()[:16],
         "commit": commit,

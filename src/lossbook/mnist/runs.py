@@ -98,8 +98,6 @@ def _train(config: MnistConfig, tick: Tick, custom: training.Loss | None = None)
     arrays |= {"train_features": x_train, "train_labels": y_train.astype(np.int8)}
     arrays |= {"test_features": x, "test_labels": y.astype(np.int8)}
     arrays["class_means"] = means = measures.class_means(x_train, y_train)
-    if config.loss == "center":
-        arrays["weights"] = weights
     if config.loss in ("center", "center_only"):
         arrays["centers"] = centers = arrays["snapshot_centers"][-1]
         found["center_error"] = measures.center_error(centers, means, found["between"])

@@ -83,16 +83,12 @@ def three_losses(runs: Sequence[Run]) -> Figure:
 
 
 def petals(run: Run) -> Figure:
-    """Training and test features, with the direction of each class's weight vector."""
+    """Training and test features, side by side."""
     figure, grid = _plane(2, 2)
     for axes, part, title in zip(grid, ["train", "test"], ["Training", "Test"], strict=True):
         axes.set_title(f"{title} images")
         if flag(axes, run.status):
             scatter(axes, run[f"{part}_features"], run[f"{part}_labels"])
-            reach = np.linalg.norm(run["class_means"], axis=1).mean()
-            for weight in run["weights"]:
-                x, y = reach * weight / np.linalg.norm(weight)
-                axes.plot([0, x], [0, y], color="black", linewidth=0.6)
     return figure
 
 
