@@ -176,8 +176,8 @@ show.table(office_tables.ablation(ways), records.label("recipe_ablation"))
 # ## On the published splits
 #
 # **Two recipes were ever scored on these splits**, each frozen and committed first. The one here
-# adds two guards to the other, for targets that are tiny or lack some known classes. Both guards
-# were chosen on development splits. The goals are those that we set ourselves beforehand.
+# adds guards to the other, for targets that are tiny or lack some known classes. They were chosen
+# on development splits. The goals are those that we set ourselves beforehand.
 
 # %% tags=["hide-input"]
 show.table(

@@ -90,7 +90,7 @@ def _triplet() -> Iterator[Claim]:
         ("Triplet loss raises distances between classes", "negative", +1),
     ]:
         change = by_seed(runs, f"{pair}_last") - by_seed(runs, f"{pair}_early")
-        measured_as = f"mean {pair} distance at the end, minus 2% of the way in"
+        measured_as = f"mean {pair} distance at the end, minus its early value"
         yield Claim(text, measured_as, interval(change), sign)
 
 
