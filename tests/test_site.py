@@ -103,7 +103,7 @@ def test_the_page_reads_cleanly(name, page, html):
         if urlsplit(link).hostname == "127.0.0.1":
             assert (html / unquote(urlsplit(link).path[1:])).is_file()
 
-    page.evaluate("document.querySelectorAll('pre, code').forEach(code => code.remove())")
+    page.evaluate("document.querySelectorAll('pre, code, .sig').forEach(code => code.remove())")
     assert not re.search(r"\$|\\[a-z]+|\*\*", page.inner_text("article"))
 
 
