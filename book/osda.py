@@ -179,7 +179,8 @@ show.table(office_tables.published("caltech", "os"), "Published on this split.")
 #
 # To judge the gaps, we pair runs that share a seed. Below, each dot is symmetric KL minus bce:
 # first as the papers define them, and then with their strengths matched, by each of the two
-# controls. The six tasks share images, so they are averaged first, and the interval is over seeds.
+# controls. The last row repeats the first with DINOv2 features. The six tasks share images, so they
+# are averaged first, and the interval is over seeds.
 
 # %% tags=["hide-input"]
 chapter.figure(
@@ -199,8 +200,9 @@ chapter.figure(
 # %% [markdown]
 # On `os`, the sign of the gap turns over once the strengths are matched at the boundary. That does
 # not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
-# matched symmetric KL is the weaker of the two, so it rejects less. [The evidence](evidence.ipynb)
-# lists the other backbones and splits, and whether each is recorded.
+# matched symmetric KL is the weaker of the two, so it rejects less. With DINOv2, symmetric KL again
+# loses on `os`, and it wins on `hos`. [The evidence](evidence.ipynb) lists the other backbones and
+# splits, and whether each is recorded.
 #
 # ## Verdicts
 
@@ -212,8 +214,8 @@ show.table(
 
 # %% [markdown]
 # OSBP beats the baseline, with one caution. By `auroc` it is no better at *ranking* unknown above
-# known. Its gain lies in the decision that it makes, against a baseline whose fixed threshold
-# rejects too little.
+# known, and with DINOv2 features it is worse. Its gain lies in the decision that it makes, against
+# a baseline whose fixed threshold rejects too little.
 #
 # Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the [next
 # chapter](osda_sensitivity.ipynb) varies it for both losses. We depart from Saito's code mainly by
