@@ -83,7 +83,7 @@ for study in filter(records.available, ["lenets", "lenets_authors"]):
 
 # %% tags=["remove-input"]
 for name, study in office_tables.recorded_cells().items():
-    for measure in ("os", "hos"):
+    for measure in ("os", "hos", "auroc"):
         frame = office_tables.per_task(office_tables.methods(study), measure)
         show.table(frame, f"{name}. {records.label(study)}")
 for split, measure in [
