@@ -25,7 +25,8 @@ def native_bf16(device: torch.device) -> bool:
 
 
 def describe(device: torch.device) -> str:
-    name = f"{cpuinfo.get_cpu_info().get('brand_raw', 'CPU')}, {cores()} cores"
+    used = "1 core" if cores() == 1 else f"{cores()} cores"
+    name = f"{cpuinfo.get_cpu_info().get('brand_raw', 'CPU')}, {used}"
     if device.type != "cpu":
         name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     return f"{name}, {'native bf16' if native_bf16(device) else 'no native bf16'}"

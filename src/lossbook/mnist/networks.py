@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from lossbook.mnist.fourier import FourierSequential
+
 
 class FeatureNetwork(nn.Module):
     """A body, in bf16 where asked, then a linear layer to the plane in float32."""
@@ -24,7 +26,7 @@ class FeatureNetwork(nn.Module):
 
 def lenets_plus_plus() -> FeatureNetwork:
     """Wen's LeNets++: three stages of two 5×5 convolutions with PReLU, then 2×2 max pooling."""
-    body = nn.Sequential()
+    body = FourierSequential()
     for inputs, width in [(1, 32), (32, 64), (64, 128)]:
         body.extend([nn.Conv2d(inputs, width, 5, padding=2), nn.PReLU(width)])
         body.extend([nn.Conv2d(width, width, 5, padding=2), nn.PReLU(width), nn.MaxPool2d(2)])

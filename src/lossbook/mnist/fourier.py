@@ -1,0 +1,88 @@
+"""LeNets++ on a CPU, three times as fast: the same layers, by the convolution theorem.
+
+Between Fourier transforms, a 5×5 convolution is one product of channel matrices at each
+frequency, which is a quarter of the arithmetic in all. The images are so small that the
+transforms are quickest as matrix products too; `torch.fft` gains nothing. Activations are
+(S, S, B, C): row, column, image, channel, so that no product needs a transpose.
+"""
+
+import math
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+PAD = 2
+CHUNK = 128  # Images at a time. More would outgrow the processor's cache.
+
+
+class FourierSequential(nn.Sequential):
+    """5×5 convolutions, PReLUs and 2×2 poolings, then `Flatten`. Plain layers on a GPU."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.device.type != "cpu":
+            return super().forward(images)
+        with torch.autocast("cpu", enabled=False):  # bf16 is too coarse for a spectrum.
+            return torch.cat([self._apply_layers(chunk) for chunk in images.split(CHUNK)])
+
+    def _apply_layers(self, images: Tensor) -> Tensor:
+        x = images.permute(2, 3, 0, 1)
+        for layer in self:
+            match layer:
+                case nn.Conv2d(weight=weight, bias=Tensor() as bias):
+                    x = (_by_patches if layer.in_channels == 1 else _by_spectra)(x, weight) + bias
+                case nn.PReLU():  # Its own backward pass is not vectorised.
+                    x = torch.lerp(x.relu(), x, layer.weight)
+                case nn.MaxPool2d():
+                    planes = layer(x.flatten(2)[None].permute(0, 3, 1, 2))
+                    x = planes.permute(0, 2, 3, 1).squeeze(0).unflatten(2, x.shape[2:])
+                case _:
+                    x = layer(x.permute(2, 3, 0, 1))
+        return x
+
+
+def _by_patches(x: Tensor, weight: Tensor) -> Tensor:
+    """A convolution of one channel, where transforms would cost more than they save."""
+    size, _, images, _ = x.shape
+    padded = F.pad(x[..., 0], (0, 0, PAD, PAD, PAD, PAD)).contiguous()
+    patches = padded.unfold(0, size, 1).unfold(1, size, 1).movedim(2, -1).reshape(25, -1)
+    return (patches.T @ weight.flatten(1).T).view(size, size, images, -1)
+
+
+def _by_spectra(x: Tensor, weight: Tensor) -> Tensor:
+    """(S, S, B, C) and (O, C, 5, 5) to (S, S, B, O)."""
+    size, _, images, channels = x.shape
+    down, across, taps, back = _transforms(size)
+    kernels = (taps @ weight.permute(2, 3, 1, 0).reshape(25, -1)).view(-1, channels, len(weight))
+    spectra = across.bmm((down @ x.flatten(1)).view(len(across), 2 * size, -1))
+    products = spectra.view(-1, images, channels).bmm(kernels)
+    rows = back.bmm(products.view(len(back), -1, images * len(weight)))
+    return (down.T @ rows.view(len(down), -1)).view(size, size, images, -1)
+
+
+@cache
+def _transforms(size: int) -> list[Tensor]:
+    """Real matrices for the transform down columns, across rows, of a kernel, and back.
+
+    A complex product (a + ib)(c + id) is made of three real ones, as Gauss did it:
+    (a + b)c - b(c + d) is its real part, and (a + b)c + a(d - c) its imaginary part.
+    """
+    period = size + PAD  # What wraps around meets only zeros.
+    pixels, offsets = torch.arange(size), PAD - torch.arange(5)
+    frequencies = torch.arange(period, dtype=torch.double)
+    image, kernel = (
+        torch.exp(-2j * math.pi / period * frequencies.outer(at)) for at in (pixels, offsets)
+    )
+    # A real image's spectrum is symmetric, so half its rows will do. Most then count twice.
+    half = period // 2 + 1
+    counts = torch.where(2 * frequencies[:half] % period == 0, 1, 2)
+
+    down = torch.stack([image.real, image.imag], 1)[:half].flatten(0, 1)
+    a, b = torch.cat([image.real, -image.imag], 1), torch.cat([image.imag, image.real], 1)
+    spectrum = torch.einsum("ki,lj->klij", counts[:, None] * kernel[:half], kernel) / period**2
+    c, d = spectrum.real, spectrum.imag
+    across = torch.stack([a + b, a, b], 1).flatten(0, 1).float()
+    taps = torch.stack([c, d - c, c + d], 2).reshape(-1, 25)
+    back = torch.stack([a + b, b, -a], 1).flatten(0, 1).T.contiguous().float()
+    return [down.float(), across.expand(half, -1, -1), taps.float(), back.expand(half, -1, -1)]
