@@ -5,9 +5,9 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -16,6 +16,7 @@ from lossbook import files
 from lossbook.errors import InputError
 
 Arrays = dict[str, np.ndarray]
+Key = TypeVar("Key")
 
 
 def folder() -> Path:
@@ -42,14 +43,26 @@ def load(path: Path) -> Arrays | None:
         return None
 
 
-def save(path: Path, arrays: Mapping[str, Any]) -> None:
-    files.write(path, npz(arrays))
-
-
 def npz(arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
     buffer = io.BytesIO()
     (np.savez_compressed if compressed else np.savez)(buffer, **arrays)
     return buffer.getvalue()
+
+
+class Results(Generic[Key]):
+    """What the cache holds for some keys, and what it lacks. With no `entry`, it is bypassed."""
+
+    def __init__(self, keys: Iterable[Key], entry: Callable[[Key], Path] | None) -> None:
+        self._entry = entry
+        stored = {key: load(entry(key)) if entry else None for key in keys}
+        self.found = {key: arrays for key, arrays in stored.items() if arrays}
+        self.missing = [key for key in stored if key not in self.found]
+
+    def add(self, key: Key, arrays: Arrays) -> None:
+        """Saved at once, so that an interruption loses only the work under way."""
+        self.found[key] = arrays
+        if self._entry:
+            files.write(self._entry(key), npz(arrays))
 
 
 class Source:

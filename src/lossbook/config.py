@@ -1,10 +1,12 @@
 """What one run is: frozen, validated settings. Imports no torch, so that checks are instant."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lossbook import fields
+from lossbook.errors import InputError
 from lossbook.office31 import class_lists
 
 
@@ -17,7 +19,7 @@ class Config(BaseModel):
 
 
 # The short recipe's epochs and peak rate, chosen on 10,000 held-out training images.
-SHORT_RECIPE = {"small": (3.0, 0.02), "lenets++": (1.0, 0.002)}
+SHORT_RECIPE = {"small": (3.0, 0.02), "lenets++": (1.0, 0.004)}
 AUTHORS_STEPS, AUTHORS_LR = 10_000, 0.01
 
 LOSS_SETTINGS = {
@@ -119,3 +121,8 @@ class OsdaConfig(Config):
         unused = {"device"} | OSDA_UNUSED.get(self.loss, {"variant"})
         settings = self.model_dump(mode="json", exclude=unused, exclude_none=True)
         return settings | ({} if self.known is None else {"split": "custom"})
+
+
+def refuse_custom(configs: Iterable[MnistConfig | OsdaConfig]) -> None:
+    if any(config.loss == "custom" for config in configs):
+        raise InputError("loss='custom' needs its function: call train_custom")

@@ -29,19 +29,18 @@ def embed(
     except OSError as error:
         raise InputError(f"Cannot read an image: {error}") from None
     path_of = dict(zip(entries, paths, strict=True))
-    found = {entry: stored["feature"] for entry in path_of if (stored := cache.load(entry))}
+    results = cache.Results(entries, lambda entry: entry)
 
-    if todo := [entry for entry in path_of if entry not in found]:
+    if todo := results.missing:
         features = backbones.load(backbone, target, weights)
         with tqdm(total=len(todo), desc="Embedding", unit="image", leave=False, delay=1) as bar:
             for start in range(0, len(todo), BATCH):
                 batch = todo[start : start + BATCH]
                 images = (open_image(path_of[entry]) for entry in batch)
                 for entry, feature in zip(batch, features(images), strict=True):
-                    found[entry] = feature
-                    cache.save(entry, {"feature": feature})
+                    results.add(entry, {"feature": feature})
                 bar.update(len(batch))
-    return np.stack([found[entry] for entry in entries])
+    return np.stack([results.found[entry]["feature"] for entry in entries])
 
 
 def embed_folder(

@@ -10,9 +10,8 @@ import torch
 
 from lossbook import cache, hardware
 from lossbook.cache import Arrays
-from lossbook.config import MnistConfig
+from lossbook.config import MnistConfig, refuse_custom
 from lossbook.cores import cores
-from lossbook.errors import InputError
 from lossbook.files import data_hash
 from lossbook.mnist import data, measures, training
 from lossbook.parallel import Tick, run_jobs
@@ -28,20 +27,16 @@ MEASURES = [
 def train_all(configs: Iterable[MnistConfig], cached: bool = True) -> list[Run]:
     """A run for each config, in order. Only those that the cache lacks are trained."""
     configs = list(configs)
-    if any(config.loss == "custom" for config in configs):
-        raise InputError("loss='custom' needs its function: call train_custom")
-    results = {c: cache.load(_entry(c)) if cached else None for c in map(_canonical, configs)}
+    refuse_custom(configs)
+    results = cache.Results(map(_canonical, configs), _entry if cached else None)
 
     def work(config: MnistConfig, tick: Tick) -> None:
-        results[config] = arrays = _train(config, tick)
-        if cached:
-            cache.save(_entry(config), arrays)
+        results.add(config, _train(config, tick))
 
-    todo = [config for config, arrays in results.items() if arrays is None]
-    for threads in set(map(_threads, todo)):
-        jobs = [config for config in todo if _threads(config) == threads]
+    for threads in set(map(_threads, results.missing)):
+        jobs = [config for config in results.missing if _threads(config) == threads]
         run_jobs(work, jobs, sum(config.steps for config in jobs), threads)
-    return [Run(config.effective(), results[_canonical(config)] or {}) for config in configs]
+    return [Run(config.effective(), results.found[_canonical(config)]) for config in configs]
 
 
 def train_custom(configs: Iterable[MnistConfig], loss: training.Loss, name: str) -> list[Run]:

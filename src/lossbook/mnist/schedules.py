@@ -12,7 +12,7 @@ Update = Callable[[int], None]  # Takes the step's number, and applies the curre
 
 # In a short run with a large λ, a classifier that learns at the common rate can leave two digits
 # on one ray. These factors give it a peak rate of 0.1 on both networks.
-CLASSIFIER_FACTOR = {"small": 5, "lenets++": 50}
+CLASSIFIER_FACTOR = {"small": 5, "lenets++": 25}
 MUON_FACTOR, MUON_MOMENTUM = 10, 0.8
 WARM_UP = 0.1
 

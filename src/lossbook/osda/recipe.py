@@ -151,10 +151,8 @@ def recipe(
     neighbours = min(NEIGHBOURS, per_class) if "smooth" in parts else 0
 
     def match(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        centers, target = (
-            F.normalize(class_means(source, labels, known)),
-            smooth(target, neighbours),
-        )
+        centers = F.normalize(class_means(source, labels, known))
+        target = smooth(target, neighbours)
         return centers, target, relative_similarity(target, centers, min(BEST, max(per_class, 1)))
 
     source, target = prepare(source, target, generator)

@@ -11,7 +11,7 @@ import torch
 
 from lossbook import cache, hardware, losses
 from lossbook.cache import Arrays
-from lossbook.config import OsdaConfig
+from lossbook.config import OsdaConfig, refuse_custom
 from lossbook.cores import cores
 from lossbook.errors import InputError
 from lossbook.files import data_hash
@@ -27,19 +27,10 @@ MEASURES = ["os", "os_star", "unk", "hos", "false_rejections", "auroc"]
 def train_all(configs: Iterable[OsdaConfig], cached: bool = True) -> list[Run]:
     """A run for each config, in order. Only those that the cache lacks are trained."""
     configs = list(configs)
-    if any(config.loss == "custom" for config in configs):
-        raise InputError("loss='custom' needs its function: call train_custom")
-    results = {c: cache.load(_entry(c)) if cached else None for c in configs}
-    stacks = _stacks([config for config, arrays in results.items() if arrays is None])
-
-    def work(stack: list[OsdaConfig], tick: Tick) -> None:
-        for config, arrays in zip(stack, _train(stack, tick), strict=True):
-            results[config] = arrays
-            if cached:
-                cache.save(_entry(config), arrays)
-
-    run_jobs(work, stacks, sum(c.steps for stack in stacks for c in stack), _threads(configs))
-    return [Run(config.effective(), results[config] or {}) for config in configs]
+    refuse_custom(configs)
+    results = cache.Results(configs, _entry if cached else None)
+    _train_missing(results)
+    return [Run(config.effective(), results.found[config]) for config in configs]
 
 
 def train_custom(configs: Iterable[OsdaConfig], loss: BoundaryLoss, name: str) -> list[Run]:
@@ -48,13 +39,9 @@ def train_custom(configs: Iterable[OsdaConfig], loss: BoundaryLoss, name: str) -
     if loss(z, 0.5).shape != z.shape:
         raise InputError(f"{name} must return one loss for each z, not their mean or sum")
     configs = [config.replace(loss="custom") for config in configs]
-    stacks = _stacks(configs)
-    total = sum(config.steps for config in configs)
-    trained = run_jobs(
-        lambda stack, tick: _train(stack, tick, loss), stacks, total, _threads(configs)
-    )
-    results = dict(zip(sum(stacks, []), sum(trained, []), strict=True))
-    return [Run(config.effective() | {"loss": name}, results[config]) for config in configs]
+    results = cache.Results(configs, None)
+    _train_missing(results, loss)
+    return [Run(config.effective() | {"loss": name}, results.found[config]) for config in configs]
 
 
 def train_on(
@@ -73,11 +60,6 @@ def train_on(
     return Run(settings, score(output, labels, problem.known))
 
 
-def _threads(configs: list[OsdaConfig]) -> int:
-    """On a CPU, stacks train side by side, a core each. A GPU takes one stack at a time."""
-    return 1 if all(hardware.resolve(c.device).type == "cpu" for c in configs) else cores()
-
-
 def _entry(config: OsdaConfig) -> Path:
     data = data_hash(f"office31/{config.backbone}.npz")
     device = hardware.resolve(config.device).type
@@ -92,16 +74,25 @@ def _stacks(configs: list[OsdaConfig]) -> list[list[OsdaConfig]]:
     stacks = []
     for shared, group in groups.items():
         # On a CPU, a stack's weights should stay in the processor's cache.
-        most = 10 if hardware.resolve(shared.device).type == "cpu" else 120
+        on_cpu = 5 if shared.backbone == "resnet50" else 10
+        most = on_cpu if hardware.resolve(shared.device).type == "cpu" else 120
         size = math.ceil(len(group) / math.ceil(len(group) / most))
         stacks += [group[start : start + size] for start in range(0, len(group), size)]
     return stacks
 
 
-def _train(stack: list[OsdaConfig], tick: Tick, custom: BoundaryLoss | None = None) -> list[Arrays]:
-    problems, labels = zip(*map(features.problem, stack), strict=True)
-    outputs = _solve(features.load(stack[0].backbone).features, problems, stack[0], tick, custom)
-    return [score(*pair, problems[0].known) for pair in zip(outputs, labels, strict=True)]
+def _train_missing(results: cache.Results[OsdaConfig], custom: BoundaryLoss | None = None) -> None:
+    def work(stack: list[OsdaConfig], tick: Tick) -> None:
+        problems, labels = zip(*map(features.problem, stack), strict=True)
+        matrix = features.load(stack[0].backbone).features
+        outputs = _solve(matrix, problems, stack[0], tick, custom)
+        for config, output, truth in zip(stack, outputs, labels, strict=True):
+            results.add(config, score(output, truth, problems[0].known))
+
+    # On a CPU, stacks train side by side, a core each. A GPU takes one stack at a time.
+    on_cpu = all(hardware.resolve(config.device).type == "cpu" for config in results.missing)
+    steps = sum(config.steps for config in results.missing)
+    run_jobs(work, _stacks(results.missing), steps, threads=1 if on_cpu else cores())
 
 
 def _solve(
