@@ -70,13 +70,15 @@ def record(
     device: Device = "auto",
 ) -> None:
     """Train a study and write it to data/recorded. Run it again to resume."""
-    from lossbook.evidence.studies import STUDIES
+    from lossbook.evidence.studies import ON_A_GPU, STUDIES
 
     check_names([study] if study else [], STUDIES, "study")
+    from lossbook import hardware
     from lossbook.evidence import recording
 
-    for name in [study] if study else STUDIES:
-        recording.record(name, STUDIES[name](), _checked_device(device))
+    studies = STUDIES if hardware.resolve(_checked_device(device)).type == "cpu" else ON_A_GPU
+    for name in [study] if study else studies:
+        recording.record(name, studies[name](), device)
 
 
 @app.command()

@@ -7,13 +7,14 @@ import shutil
 import subprocess
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from lossbook import __version__, files, hardware, mnist, osda
-from lossbook.config import MnistConfig, OsdaConfig
+from lossbook.config import Config, MnistConfig, OsdaConfig
 from lossbook.cores import cores
 from lossbook.evidence import records
 from lossbook.mnist.measures import pairs_early_and_late
@@ -86,11 +87,15 @@ def record(study: str, configs: Sequence[MnistConfig] | Sequence[OsdaConfig], de
     origin = _origin(part, device)
     final = records.path(study)
     partial = final.with_name(f"{final.name}.partial")
-    done = {
-        type(configs[0])(**old["config"]): old
-        for old in records.read(final) + records.read(partial)
-        if old["origin"]["code"] == origin["code"]
-    }
+
+    def current(file: Path) -> dict[Config, records.Record]:
+        found = (old for old in records.read(file) if old["origin"]["code"] == origin["code"])
+        return {type(configs[0])(**old["config"]): old for old in found}
+
+    if current(final).keys() >= set(configs):  # It may hold more, from a GPU.
+        print(f"{study}: already recorded in {final}")
+        return
+    done = current(final) | current(partial)
     todo = [config for config in configs if config not in done]
     size = cores() * (30 if part == "osda" else 1)
     for start in range(0, len(todo), size):

@@ -22,7 +22,7 @@ METHODS: dict[str, Settings] = {
     "symmetric_kl, λ₁ = 0.5": {"loss": "symmetric_kl", "lambda1": 0.5},
 }
 CELLS = [
-    ("vgg16", "caltech"), ("dinov2", "caltech"), ("vgg16", "twenty"),
+    ("vgg16", "caltech"), ("vgg16", "twenty"), ("dinov2", "caltech"),
     *(("resnet50", split) for split in SPLITS),
 ]  # fmt: skip
 
@@ -65,6 +65,7 @@ _RIVALS = _grid(loss=["bce", "recipe"])
 _ABLATION = [{"loss": "bce"}, *_grid(loss=["recipe"], variant=get_args(Variant))]
 _CENTER = _grid(loss=["center"], lam=LAMS)
 _TRIPLET = _grid(loss=["triplet"], normalize=[True, False])
+_AUTHORS: Settings = {"network": "lenets++", "schedule": "authors"}
 _WEIGHTS = _grid(loss=BOUNDARY_LOSSES, lambda1=LAMBDA1S)
 
 STUDIES: dict[str, Callable[[], Sequence[MnistConfig] | Sequence[OsdaConfig]]] = {
@@ -95,7 +96,10 @@ STUDIES: dict[str, Callable[[], Sequence[MnistConfig] | Sequence[OsdaConfig]]] =
     ),
     **{f"osda_{backbone}_{split}": _cell(backbone, split) for backbone, split in CELLS},
     "lenets": lambda: _mnist(_CENTER + _TRIPLET, network="lenets++"),
-    "lenets_authors": lambda: _mnist(
-        _grid(loss=["center"], lam=[0, 0.01]), 1, network="lenets++", schedule="authors"
-    ),
+    "lenets_authors": lambda: _mnist(_grid(loss=["center"], lam=[0, 0.01]), 1, **_AUTHORS),
+}
+# A GPU affords more. Each of these holds all the runs of the study above.
+ON_A_GPU = STUDIES | {
+    "lenets": lambda: _mnist(_CENTER + _TRIPLET, 5, network="lenets++"),
+    "lenets_authors": lambda: _mnist(_CENTER, 3, **_AUTHORS),
 }
