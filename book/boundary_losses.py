@@ -54,8 +54,10 @@ chapter.figure(
 # is $\lambda_1$:
 #
 # $$
-# C \text{ minimises } L_s + \lambda_1 L_\text{adv}, \qquad
-# G \text{ minimises } L_s - \lambda_1 L_\text{adv} .
+# \begin{aligned}
+# C &\text{ minimises } L_s + \lambda_1 L_\text{adv}, \\
+# G &\text{ minimises } L_s - \lambda_1 L_\text{adv} .
+# \end{aligned}
 # $$
 #
 # $L_\text{adv}$ is smallest when $p$ equals a fixed boundary $t$. So $C$ tries to sit on the fence
@@ -97,8 +99,10 @@ show.source(losses.reverse_gradient)
 # with the logit $z = \log \frac{p}{1 - p}$ avoids that, with no epsilon:
 #
 # $$
-# \text{bce} = \log (1 + e^z) - t z, \qquad
-# \text{symmetric KL} = (p - t)(z - \operatorname{logit} t) .
+# \begin{aligned}
+# \text{bce} &= \log (1 + e^z) - t z, \\
+# \text{symmetric KL} &= (p - t)(z - \operatorname{logit} t) .
+# \end{aligned}
 # $$
 
 # %% tags=["remove-input"]
@@ -125,8 +129,10 @@ print(f"symmetric KL:   {losses.symmetric_kl(z, p.t):.4f} = {forward + backward:
 # Training only ever sees the gradients:
 #
 # $$
-# \frac{d\, \text{bce}}{dz} = p - t, \qquad
-# \frac{d\, \text{symmetric KL}}{dz} = (p - t) + p (1 - p)(z - \operatorname{logit} t) .
+# \begin{aligned}
+# \frac{d\, \text{bce}}{dz} &= p - t, \\[1ex]
+# \frac{d\, \text{symmetric KL}}{dz} &= (p - t) + p (1 - p)(z - \operatorname{logit} t) .
+# \end{aligned}
 # $$
 
 # %% tags=["hide-input"]
@@ -170,7 +176,7 @@ show.table(
 #
 # ## Exercises
 #
-# **1.** Show that $\text{KL}(t \| p) + \text{KL}(p \| t) = (p - t)(z - \operatorname{logit} t)$.
+# **1.** Show that the two KL divergences add up to $(p - t)(z - \operatorname{logit} t)$.
 #
 # <details><summary>Solution</summary>
 #

@@ -34,7 +34,7 @@ unknown = None  # a list of class names; with known, it replaces split
 steps = 1000  # training steps
 seeds = [0]  # one run for each
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # no effect: no run of this chapter only illustrates
 out_dir = None  # a folder for the figures and results.csv
 
 # %%

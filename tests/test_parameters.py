@@ -96,7 +96,8 @@ def test_rerunning_cells_never_trips_the_checks():
         ("lossbook.cli, lossbook.sweep.plan", "torch pandas numpy"),
         ("lossbook.evidence.verification", "IPython matplotlib papermill sphinx"),
         ("lossbook.plots", "lossbook.mnist lossbook.osda"),
-        ("lossbook.mnist", "lossbook.osda"),
+        ("lossbook.mnist", "lossbook.osda lossbook.evidence"),
+        ("lossbook.osda", "lossbook.mnist lossbook.evidence"),
     ],
 )
 def test_imports_flow_one_way(modules, unwanted, shell):

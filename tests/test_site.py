@@ -56,7 +56,7 @@ def browser():
 
 @pytest.fixture
 def page(browser, address):
-    """A phone-sized page, which fails its test on a broken request or one for another host."""
+    """A phone-sized page, which fails on a script error, or a broken or outside request."""
     page, problems = browser.new_page(base_url=address, viewport=PHONE), []
 
     def refuse(route):
@@ -64,6 +64,7 @@ def page(browser, address):
         route.abort()
 
     page.route(re.compile(f"^(?!{re.escape(address)})"), refuse)
+    page.on("pageerror", lambda error: problems.append(error.message))
     page.on("response", lambda response: response.ok or problems.append(response.url))
     yield page
     page.close()
@@ -94,6 +95,13 @@ def test_the_page_reads_cleanly(name, page, html):
     assert not re.search(r"Warning|step/s|<Figure|object at 0x|(?<!\.)\bnan\b", outputs)
     assert str(files.ROOT) not in page.content()
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    too_wide = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)"
+    assert (
+        page.locator(".lossbook-table, .pst-scrollable-table-container, div.math").evaluate_all(
+            too_wide
+        )
+        == []
+    )
 
     assert page.locator(".math:not(:has(svg)), [data-mjx-error]").count() == 0
     broken = "images => images.filter(image => !image.naturalWidth || !image.alt).length"

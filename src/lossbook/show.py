@@ -3,6 +3,7 @@
 import base64
 import inspect
 import json
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
@@ -31,11 +32,18 @@ def table_html(frame: pd.DataFrame, caption: str) -> str:
     """Named indexes become columns. Numbers keep four significant digits."""
     frame = frame.reset_index(drop=not any(frame.index.names)).rename_axis(columns=None)
     body = frame.to_html(index=False, border=0, na_rep="–", float_format="{:.4g}".format)
+    body = body.replace("_", "_<wbr>")  # So that a long name can wrap on a phone.
     return f'<div class="lossbook-table"><p><i>{escape(caption)}</i></p>{body}</div>'
 
 
 def table(frame: pd.DataFrame, caption: str) -> None:
     display(HTML(table_html(frame, caption)))
+
+
+def folded_tables(summary: str, frames: Mapping[str, pd.DataFrame]) -> None:
+    """Tables by their captions, hidden until `summary` is clicked."""
+    tables = "".join(table_html(frame, caption) for caption, frame in frames.items())
+    display(HTML(f"<details><summary>{escape(summary)}</summary>{tables}</details>"))
 
 
 def picture_html(png: bytes, caption: str, alt: str, slider: Plot | None = None) -> str:

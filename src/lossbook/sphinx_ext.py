@@ -25,7 +25,14 @@ def _execute_every_page(app: Sphinx, environment: Any, *_: Any) -> list[str]:
     return list(environment.found_docs)
 
 
+def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
+    """Jupyter Book declares this unused tool twice, which is an error in the browser."""
+    scripts = context["script_files"]
+    scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename} {s.attributes}"]
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("builder-inited", _copy_scripts)
     app.connect("env-get-outdated", _execute_every_page)
+    app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True}

@@ -27,8 +27,7 @@ class Interval(NamedTuple):
             return f"{self.mean:.4g}"
         # Enough places for one or two digits of the half-width.
         digits = min(6, max(0, -math.floor(math.log10(self.half / 3))))
-        text = f"{self.mean:.{digits}f} ± {self.half:.{digits}f}"
-        return text.replace("-", "−").replace(" ", "\N{NO-BREAK SPACE}")
+        return f"{self.mean:.{digits}f} ±\N{NO-BREAK SPACE}{self.half:.{digits}f}".replace("-", "−")
 
 
 def interval(values: pd.Series) -> Interval:

@@ -63,16 +63,9 @@ def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
         axes.set(title=run.name, xlabel="entropy / log K" if entropy else "p(unknown)")
         if flag(axes, run.status):
             score, unknown = run["unknown_score"], run["labels"] == known
-            axes.hist(score[~unknown], 20, range=(0, 1), color=BLUE, label="known")
-            axes.hist(
-                score[unknown],
-                20,
-                range=(0, 1),
-                histtype="step",
-                color=ORANGE,
-                lw=2,
-                label="unknown",
-            )
+            bins = np.linspace(0, 1, 21).tolist()
+            axes.hist(score[~unknown], bins, color=BLUE, label="known")
+            axes.hist(score[unknown], bins, histtype="step", color=ORANGE, lw=2, label="unknown")
             figure.legends = []
             figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
     grid[0].set_ylabel("target images")
@@ -107,12 +100,13 @@ def feature_map(run: Run, classes: Sequence[str]) -> Figure:
 
 def confusion(run: Run, classes: Sequence[str]) -> Figure:
     """Where the images of each true class went, in percent of that class."""
+    from sklearn.metrics import confusion_matrix
+
     names = [*classes, "unknown"]
     figure, [axes] = panels(1, height=5.8)
     if flag(axes, run.status):
-        counts = np.zeros((len(names), len(names)))
-        np.add.at(counts, (run["labels"], run["predictions"][-1]), 1)
-        shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1)
+        pair = run["labels"], run["predictions"][-1]
+        shares = 100 * confusion_matrix(*pair, labels=range(len(names)), normalize="true")
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
         size = min(9, 150 / len(names))
         for row, column in np.argwhere(shares >= 0.5):

@@ -54,21 +54,18 @@ def _has_centers(run: Run) -> bool:
 
 
 def _plane(count: int, columns: int) -> tuple[Figure, list[Axes]]:
-    figure, axes = panels(
-        count,
-        columns,
-        height=min(6.8 / min(count, columns), 4.6) + (0.35 if count <= columns else 0),
-    )
+    side = min(6.8 / min(count, columns), 4.6)
+    figure, axes = panels(count, columns, height=side + (0.35 if count <= columns else 0))
     figure.supxlabel("feature 1", fontsize=10)
     figure.supylabel("feature 2", fontsize=10)
     return figure, axes
 
 
-def feature_grid(runs: Sequence[Run], columns: int = 2) -> Figure:
-    """The test features of each run. Runs with center loss show their centres."""
+def feature_grid(runs: Sequence[Run], columns: int = 2, title: str = "{name}") -> Figure:
+    """The test features of each run, with any centres. `title` may name its settings."""
     figure, grid = _plane(len(runs), columns)
     for axes, run in zip(grid, runs, strict=True):
-        axes.set_title(run.name)
+        axes.set_title(title.format(name=run.name, **run.settings))
         if flag(axes, run.status):
             centers = run["centers"] if _has_centers(run) else None
             scatter(axes, run["test_features"], run["test_labels"], centers)

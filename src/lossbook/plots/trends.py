@@ -54,7 +54,7 @@ def against(table: pd.DataFrame, x: str, measures: Sequence[str], hue: str | Non
         for rows, style in _lines(table, hue):
             means, halves = _intervals([rows[rows[x] == value] for value in values], measure)
             axes.errorbar(range(len(values)), means, halves, markersize=5, **style)
-        ticks = range(0, len(values), 1 + len(values) // 13)
+        ticks = range(0, len(values), 1 + len(values) // 9)
         axes.set_xticks(ticks, [_label(values[i]) for i in ticks], rotation=50 * crowded)
         axes.set(xlabel=NAMES.get(x, x), title=measure)
         if measure in LOG_MEASURES and (table[measure][table.status == "ok"] > 0).any():
@@ -83,7 +83,7 @@ def trade_off(table: pd.DataFrame) -> Figure:
 def differences(columns: Mapping[str, Mapping[str, stats.Interval]], label: str) -> Figure:
     """Paired differences with their intervals and a zero line, a panel for each column."""
     names = list(next(iter(columns.values())))
-    figure, grid = panels(len(columns), height=1.2 + 0.3 * len(names))
+    figure, grid = panels(len(columns), columns=3, height=1.2 + 0.3 * len(names))
     for axes, (title, intervals) in zip(grid, columns.items(), strict=True):
         means, halves = np.array(list(intervals.values())).T
         axes.errorbar(means, range(len(names)), xerr=halves, fmt="o", color=BLUE, capsize=3)
