@@ -65,6 +65,7 @@ _RIVALS = _grid(loss=["bce", "recipe"])
 _ABLATION = [{"loss": "bce"}, *_grid(loss=["recipe"], variant=get_args(Variant))]
 _CENTER = _grid(loss=["center"], lam=LAMS)
 _TRIPLET = _grid(loss=["triplet"], normalize=[True, False])
+_LENETS = [*_CENTER, _TRIPLET[0], _TRIPLET[1] | {"lr": 0.001}]
 _AUTHORS: Settings = {"network": "lenets++", "schedule": "authors"}
 _WEIGHTS = _grid(loss=BOUNDARY_LOSSES, lambda1=LAMBDA1S)
 
@@ -95,11 +96,11 @@ STUDIES: dict[str, Callable[[], Sequence[MnistConfig] | Sequence[OsdaConfig]]] =
         [r | {"backbone": b, "split": s} for b, s in RECIPE_TARGETS for r in _RIVALS], 5, steps=1000
     ),
     **{f"osda_{backbone}_{split}": _cell(backbone, split) for backbone, split in CELLS},
-    "lenets": lambda: _mnist(_CENTER + _TRIPLET, network="lenets++"),
+    "lenets": lambda: _mnist(_LENETS, network="lenets++"),
     "lenets_authors": lambda: _mnist(_grid(loss=["center"], lam=[0, 0.01]), 1, **_AUTHORS),
 }
 # A GPU affords more. Each of these holds all the runs of the study above.
 ON_A_GPU = STUDIES | {
-    "lenets": lambda: _mnist(_CENTER + _TRIPLET, 5, network="lenets++"),
+    "lenets": lambda: _mnist(_LENETS, 5, network="lenets++"),
     "lenets_authors": lambda: _mnist(_CENTER, 3, **_AUTHORS),
 }
