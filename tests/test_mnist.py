@@ -5,6 +5,7 @@ from pytorch_metric_learning.losses import ArcFaceLoss
 from torch import nn
 
 from lossbook import hardware, mnist, plots, stats
+from lossbook.evidence import records
 from lossbook.mnist import data, networks, schedules, training
 from lossbook.runs import table
 
@@ -71,6 +72,19 @@ def test_lenets_plus_plus_trains(schedule):
     curve = fit(config)[2]["loss_curve"]
     assert np.isfinite(curve).all()
     assert curve[-4:].mean() < curve[:4].mean()
+
+
+@pytest.mark.parametrize(("growth", "status"), [(10, "ok"), (1e6, "diverged")])
+def test_triplet_features_that_outgrow_the_margin_have_diverged(growth, status, monkeypatch):
+    features = training.features
+    monkeypatch.setattr(training, "features", lambda *given: growth * features(*given))
+    [run] = mnist.train_all([TINY.replace(loss="triplet", normalize=False)], cached=False)
+    assert run.status == status
+
+
+def test_the_default_rate_in_the_plane_is_the_recorded_one():
+    plane = mnist.Config(loss="triplet", normalize=False, network="lenets++")
+    assert len(records.load("lenets", **plane.effective())) == 1
 
 
 def test_center_loss_learns_digits_and_tightens_them():

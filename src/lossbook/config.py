@@ -20,6 +20,8 @@ class Config(BaseModel):
 
 # The short recipe's epochs and peak rate, chosen on 10,000 held-out training images.
 SHORT_RECIPE = {"small": (3.0, 0.02), "lenets++": (1.0, 0.004)}
+# With no BatchNorm and no unit length, triplet loss lets features grow without bound at that rate.
+LENETS_PLANE_LR = 0.001
 AUTHORS_STEPS, AUTHORS_LR = 10_000, 0.01
 
 LOSS_SETTINGS = {
@@ -72,8 +74,11 @@ class MnistConfig(Config):
     @property
     def rate(self) -> float:
         """`lr`, with the schedule's default filled in."""
-        own = AUTHORS_LR if self.schedule == "authors" else SHORT_RECIPE[self.network][1]
-        return self.lr or own
+        if self.schedule == "authors":
+            return self.lr or AUTHORS_LR
+        if (self.network, self.loss, self.normalize) == ("lenets++", "triplet", False):
+            return self.lr or LENETS_PLANE_LR
+        return self.lr or SHORT_RECIPE[self.network][1]
 
     def effective(self) -> dict[str, Any]:
         """The settings that shape this run, with defaults filled in."""

@@ -25,7 +25,7 @@ class Run:
 
     @property
     def status(self) -> str:
-        """`ok`, `diverged` (numbers not finite) or `collapsed` (classes piled together)."""
+        """`ok`, `diverged` (numbers out of range) or `collapsed` (classes piled together)."""
         return str(self["status"])
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import Any, get_args
 
-from lossbook.config import MnistConfig, OsdaConfig
+from lossbook.config import LENETS_PLANE_LR, MnistConfig, OsdaConfig
 from lossbook.fields import Variant
 from lossbook.office31 import SPLITS, TASKS, development_split
 
@@ -65,7 +65,7 @@ _RIVALS = _grid(loss=["bce", "recipe"])
 _ABLATION = [{"loss": "bce"}, *_grid(loss=["recipe"], variant=get_args(Variant))]
 _CENTER = _grid(loss=["center"], lam=LAMS)
 _TRIPLET = _grid(loss=["triplet"], normalize=[True, False])
-_LENETS = [*_CENTER, _TRIPLET[0], _TRIPLET[1] | {"lr": 0.001}]
+_LENETS = [*_CENTER, _TRIPLET[0], _TRIPLET[1] | {"lr": LENETS_PLANE_LR}]
 _AUTHORS: Settings = {"network": "lenets++", "schedule": "authors"}
 _WEIGHTS = _grid(loss=BOUNDARY_LOSSES, lambda1=LAMBDA1S)
 

@@ -63,6 +63,11 @@ def collapsed(features: np.ndarray, labels: np.ndarray, tiny: float) -> bool:
     return bool(np.mean(negative < tiny) > 1 / 8)
 
 
+def ran_away(features: np.ndarray, margin: float) -> bool:
+    """Whether the features are so far apart that float32 rounds a triplet margin to nothing."""
+    return bool(features.var(axis=0).sum() * np.finfo(np.float32).eps > margin)
+
+
 def pairs_early_and_late(run: Run) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """`pair_distances` at a run's first and last snapshots, by step."""
     labels = run["test_labels"][: run["snapshots"].shape[1]]

@@ -86,6 +86,8 @@ def _train(config: MnistConfig, tick: Tick, custom: training.Loss | None = None)
         return diverged
     if config.loss == "triplet" and config.normalize:
         x_train, x, arrays["snapshots"] = map(_unit, (x_train, x, arrays["snapshots"]))
+    elif config.loss == "triplet" and measures.ran_away(x, config.margin):
+        return diverged
 
     y_train, y = train.labels.numpy(), test.labels.numpy()
     weights = objective.softmax.classifier.weight.detach().cpu().numpy()
