@@ -20,6 +20,7 @@ parts:
   - caption: Sources
     chapters:
       - file: book/evidence.ipynb
+      - file: book/office_results.ipynb
       - file: book/departures.md
       - file: book/references.md
   - caption: Manual

@@ -37,7 +37,7 @@ batch_size = 128  # images in a step
 images = 60000  # training images to use, and the most test images
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # sweeps set this; it has no effect in this chapter
 out_dir = None  # a folder for the figures and results.csv
 
 # %%
@@ -49,8 +49,10 @@ p = chapter.check(globals())
 # With $\mu_y$ the mean feature of an image's class and $\mu$ the mean of all features,
 #
 # $$
-# \text{within} = \operatorname{mean} \lVert x - \mu_y \rVert^2, \qquad
-# \text{between} = \operatorname{mean} \lVert \mu_y - \mu \rVert^2 .
+# \begin{aligned}
+# \text{within} &= \operatorname{mean} \lVert x - \mu_y \rVert^2, \\
+# \text{between} &= \operatorname{mean} \lVert \mu_y - \mu \rVert^2 .
+# \end{aligned}
 # $$
 
 # %% tags=["remove-input"]
@@ -111,14 +113,17 @@ chapter.figure(
 # Count how many powers of ten each kind of spread covers. Whatever part of the fall in `within` is
 # missing from `within_between` is only a change of scale.
 #
-# ## Slide through λ
+# ## At the paper's scale
+#
+# The recorded study repeats this with Wen's network, LeNets++, and our short recipe.
 
 # %% tags=["hide-input"]
-pictured = records.load("small", loss="center", seed=0)
+pictured = records.load("lenets", loss="center", seed=0)
 chapter.figure(
     plots.features.feature_grid(pictured, columns=3),
     "lambda_recorded",
-    caption="Test features for each λ, from the first seed. " + records.label("small"),
+    caption="Test features of LeNets++ for each λ, from the first seed. "
+    + records.label("lenets"),
     alt="Features of the ten digits, going from long petals to tight dots as lambda grows",
     slider=plots.sliders.lambda_slider(pictured),
 )
@@ -126,11 +131,25 @@ chapter.figure(
 # %% [markdown]
 # On the website this figure has a slider. As λ grows, the petals let go of the origin and round
 # off, and the numbers on the axes shrink.
+
+# %% tags=["hide-input"]
+recorded = stats.where(records.table("lenets", "lenets_authors"), loss="center")
+show.table(
+    stats.summary(recorded, ["schedule", "lam"], measures),
+    "LeNets++. " + records.label("lenets", "lenets_authors"),
+)
+
+# %% [markdown]
+# Both kinds of spread fall as λ grows, and accuracy hardly moves. Now read the last rows. The
+# authors' long schedule at λ = 0.01 makes clusters as tight, for their scale, as the short recipe
+# does at λ = 1. That is one seed, and another optimiser, but it hints that the length of training
+# matters too.
 #
 # ## Shape, or only scale?
 #
 # If the network can shrink its features for free, then λ should matter less the longer it trains.
-# The recorded studies repeat every λ with the default training, and with four times as much.
+# Two recorded studies of the small network repeat every λ, with the default training and with four
+# times as much.
 
 # %% tags=["hide-input"]
 recorded = stats.where(records.table("small", "center_long"), loss="center")
@@ -153,11 +172,13 @@ show.table(stats.summary(recorded, ["epochs", "lam"], measures), "The same, in n
 # ## Verdicts
 
 # %% tags=["hide-input"]
-show.table(claims.table("center_lambda"), "Computed from the recorded studies.")
+show.table(
+    claims.table("center_lambda"), "Computed from LeNets++. † From the small network."
+)
 
 # %% [markdown]
-# These runs use the small network and our short recipe, not LeNets++ on the authors' schedule. See
-# [Departures](departures.md).
+# The verdicts rest on our short recipe, as the authors' schedule is recorded for too few runs to
+# give an interval. See [Departures](departures.md).
 #
 # ## Exercises
 #

@@ -58,8 +58,10 @@ p = chapter.check(globals())
 # centre part of the way towards them:
 #
 # $$
-# \Delta c_j = \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j}, \qquad
-# c_j \leftarrow c_j - \alpha\, \Delta c_j .
+# \begin{aligned}
+# \Delta c_j &= \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j}, \\
+# c_j &\leftarrow c_j - \alpha\, \Delta c_j .
+# \end{aligned}
 # $$
 #
 # The optimiser plays no part in this step, and neither does λ.
@@ -159,7 +161,7 @@ if run.status == "ok":
 # away. It also *drifts* from the cross towards the other classes. No α can cure the drift, because
 # a running average settles on the mean of whatever it is fed.
 #
-# The recorded study trains whole networks on wrong labels, at λ = 0.1.
+# The recorded study trains the small network on wrong labels, at λ = 0.1.
 
 # %% tags=["hide-input"]
 chapter.figure(
@@ -195,10 +197,41 @@ chapter.figure(
 # %% [markdown]
 # Read the scale of the axes: this is a speck, with the digits mixed inside it.
 #
+# ## At the paper's scale
+#
+# The authors' released example trains LeNets++ for 10,000 steps at λ = 0.01. Here is that
+# schedule with and without center loss, from the same start.
+
+# %% tags=["hide-input"]
+pictured = [
+    run for lam in (0, 0.01) for run in records.load("lenets_authors", lam=lam, seed=0)
+]
+chapter.figure(
+    plots.features.feature_grid(pictured),
+    "authors_recorded",
+    caption="Test features of LeNets++ on the authors' schedule. "
+    + records.label("lenets_authors"),
+    alt="Long petals without center loss, and compact clusters around white centres with it",
+)
+recorded = records.table("lenets_authors", "lenets").query("lam in (0, 0.01)")
+show.table(
+    stats.summary(recorded, ["schedule", "lam"], measures),
+    "LeNets++. " + records.label("lenets_authors", "lenets"),
+)
+
+# %% [markdown]
+# This is the paper's picture. The petals have become dots on a ring, and the nearest centre now
+# does as well as the classifier. Accuracy itself stays where it was. At this λ our short recipe
+# gets only part of the way: its `within_between` is larger. One run gives no interval, so the
+# verdicts below use the short recipe, at this chapter's default λ.
+#
 # ## Verdicts
 
 # %% tags=["hide-input"]
-show.table(claims.table("center_loss"), "Computed from the recorded studies.")
+show.table(
+    claims.table("center_loss"),
+    "Computed from LeNets++ at λ = 0.1. † From the small network.",
+)
 
 # %% [markdown]
 # The paper sums both losses over the batch, where we average both, which keeps the meaning of λ. We

@@ -18,38 +18,42 @@ from lossbook import plots, show
 from lossbook.evidence import claims, records
 
 show.picture(
-    plots.style.png(plots.features.three_losses(records.load("small"))),
-    caption="One network, three losses. Each dot is an MNIST test image, at its 2-D feature. "
-    + records.label("small"),
+    plots.style.png(plots.features.three_losses(records.load("lenets"))),
+    caption="LeNets++ under three losses, from the first seed. Each dot is an MNIST test image, at its 2-D feature. "
+    + records.label("lenets"),
     alt="Softmax draws ten petals, center loss ten dots on a ring, and triplet loss ten arcs",
 )
 
 # %% [markdown]
 # Softmax loss separates the digits by angle and leaves them stretched. Center loss gathers each
-# into a dot. Triplet loss needs no classifier, and here sorts them along a circle.
+# around a centre. Triplet loss needs no classifier, and here sorts them along a circle.
 #
 # ## The verdicts
 #
 # Each claim is turned into a difference, measured over several seeds and given with its 95%
 # interval. Code computes each verdict from the recorded runs, by [a rule](evidence.ipynb) that was
-# fixed beforehand.
+# fixed beforehand. Where a paper gives no number, the threshold is ours.
 
 # %% tags=["remove-input"]
-mnist_claims = claims.table("softmax", "center_loss", "center_lambda", "triplet")
-show.table(mnist_claims, "On MNIST, with the small network.")
 show.table(
-    claims.table("osda", "osda_sensitivity"), "On Office-31, with VGG-16 features."
+    claims.table(*claims.MNIST),
+    "On MNIST, with Wen's LeNets++. † With a smaller network.",
 )
+show.table(claims.table(*claims.OFFICE), "On Office-31, with VGG-16 features.")
 
 # %% [markdown]
-# In those tables, λ weighs center loss, and α is the rate of its centres. `within` is the spread
-# inside a class and `between` the spread of the classes. OSBP is Saito's method, bce its loss, and
-# λ₁ that loss's weight. `os`, `hos` and `auroc` are [open-set scores](osda.ipynb), in percent.
+# The chapters explain every term. In brief, LeNets++ is the network of Wen et al., who proposed
+# center loss. λ weighs that loss, and α is the rate of its centres. `within` is the spread inside a
+# class and `between` the spread of the classes. Office-31 tests learning from one set of images,
+# the *source*, to label another that also holds unknown classes. OSBP is the method of Saito et al.
+# for that, bce is its loss, symmetric KL a rival loss, and λ₁ their weight. `os`, `hos` and `auroc`
+# are [open-set scores](osda.ipynb), in percent.
 #
 # Two limits matter. **The table and settings of Fu et al., who proposed symmetric KL, were not
-# available**, so we test the method's claim and not the paper's digits. And the MNIST verdicts rest
-# on a small network: Wen's LeNets++ is in the package, but its studies are not recorded.
-# [Departures](departures.md) lists every difference from the papers.
+# available**, so we test the method's claim and not the paper's numbers. And the MNIST verdicts
+# rest on a short training recipe of our own: the authors' far longer schedule was run with one
+# seed, for softmax and center loss. [Departures](departures.md) lists every difference from the
+# papers.
 #
 # ## How to read it
 #

@@ -158,17 +158,16 @@ chapter.figure(
 # The last column holds the false rejections, and the last row shows which known classes the unknown
 # images are taken for.
 #
-# ## Closer to the papers' setting
+# ## At the papers' scale
 #
 # The recorded study trains for 3,000 steps and adds the two controls. It uses VGG-16 and the
 # `caltech` split, the closest match to Saito's setting.
 
 # %% tags=["hide-input"]
-methods = office_tables.methods("osda_vgg16_caltech")
+study = "osda_vgg16_caltech"
+methods = office_tables.methods(study)
 for measure in ("os", "hos"):
-    show.table(
-        office_tables.per_task(methods, measure), records.label("osda_vgg16_caltech")
-    )
+    show.table(office_tables.per_task(methods, measure), records.label(study))
 show.table(office_tables.published("caltech", "os"), "Published on this split.")
 
 # %% [markdown]
@@ -179,30 +178,66 @@ show.table(office_tables.published("caltech", "os"), "Published on this split.")
 #
 # To judge the gaps, we pair runs that share a seed. Below, each dot is symmetric KL minus bce:
 # first as the papers define them, and then with their strengths matched, by each of the two
-# controls. The last row repeats the first with DINOv2 features. The six tasks share images, so they
+# controls. The six tasks share images, so they
 # are averaged first, and the interval is over seeds.
 
 # %% tags=["hide-input"]
 chapter.figure(
     plots.trends.differences(
-        {
-            measure: office_tables.symmetric_minus_bce(measure)
-            for measure in ("os", "hos")
-        },
+        {m: office_tables.against_controls(study, m) for m in ("os", "hos")},
         "symmetric KL − bce, in points",
     ),
     "paired",
-    caption="Paired differences, at λ₁ = 1 unless stated, with 95% intervals. Right of zero favours symmetric KL. "
-    "Recorded, 10 seeds.",
+    caption="Paired differences with 95% intervals. Right of zero favours symmetric KL. "
+    + records.label(study),
     alt="Differences between symmetric KL and bce in os and hos, at equal weights and at matched strengths",
 )
 
 # %% [markdown]
 # On `os`, the sign of the gap turns over once the strengths are matched at the boundary. That does
 # not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
-# matched symmetric KL is the weaker of the two, so it rejects less. With DINOv2, symmetric KL again
-# loses on `os`, and it wins on `hos`. [The evidence](evidence.ipynb) lists the other backbones and
-# splits, and whether each is recorded.
+# matched symmetric KL is the weaker of the two, so it rejects less.
+#
+# ## Other backbones and splits
+#
+# Is that an accident of VGG-16, or of these ten classes? Each row below is a
+# [recorded study](office_results.ipynb) of its own, with as many seeds, at λ₁ = 1.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.differences(
+        {m: office_tables.across_cells("symmetric_kl", "bce", m) for m in ("os", "hos")},
+        "symmetric KL − bce, in points",
+    ),
+    "paired_cells",
+    caption="Recorded paired differences with 95% intervals. Right of zero favours symmetric KL.",
+    alt="Differences between symmetric KL and bce in os and hos, for seven backbones and splits",
+)
+
+# %% [markdown]
+# By `os`, symmetric KL is behind in every row. By `hos` the sign varies. Symmetric KL gives up
+# known recall in order to reject more, and whether that pays depends on how much bce rejects
+# already.
+#
+# The same studies put the first claim to a wider test.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    plots.trends.differences(
+        {
+            m: office_tables.across_cells("bce", "source_only", m)
+            for m in ("os", "hos", "auroc")
+        },
+        "bce − source_only, in points",
+    ),
+    "baseline_cells",
+    caption="Recorded paired differences with 95% intervals. Right of zero favours OSBP.",
+    alt="Differences between OSBP and the baseline in os, hos and auroc, for seven backbones and splits",
+)
+
+# %% [markdown]
+# OSBP gains on `hos` in every row. Its gain on `os` is smaller, and with ResNet-50 on `twenty`
+# there is none. On `auroc`, no row shows a gain, and most show a loss.
 #
 # ## Verdicts
 
@@ -214,8 +249,8 @@ show.table(
 
 # %% [markdown]
 # OSBP beats the baseline, with one caution. By `auroc` it is no better at *ranking* unknown above
-# known, and with DINOv2 features it is worse. Its gain lies in the decision that it makes, against
-# a baseline whose fixed threshold rejects too little.
+# known, and in most of the other studies it is worse. Its gain lies in the decision that it makes,
+# against a baseline whose fixed threshold rejects too little.
 #
 # Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the [next
 # chapter](osda_sensitivity.ipynb) varies it for both losses. We depart from Saito's code mainly by

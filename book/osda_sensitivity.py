@@ -34,7 +34,7 @@ unknown = None  # a list of class names; with known, it replaces split
 steps = 1000  # training steps
 seeds = [0]  # one run for each
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # no effect: no run of this chapter only illustrates
+demos = True  # sweeps set this; it has no effect in this chapter
 out_dir = None  # a folder for the figures and results.csv
 
 # %%

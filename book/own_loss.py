@@ -31,7 +31,7 @@ images = 20000  # training images to use; few, as your losses are never cached
 steps = 500  # training steps for the boundary losses
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # no effect: no run of this chapter only illustrates
+demos = True  # sweeps set this; it has no effect in this chapter
 out_dir = None  # a folder for the figures and results.csv
 
 # %%

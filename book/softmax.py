@@ -38,7 +38,7 @@ batch_size = 128  # images in a step
 images = 60000  # training images to use, and the most test images
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # sweeps set this; it has no effect in this chapter
 out_dir = None  # a folder for the figures and results.csv
 
 # %%
@@ -129,25 +129,49 @@ show.table(stats.summary(results, ["loss"], measures), "Live.")
 # If the classes were tight blobs, the nearest class mean would do as well as the classifier. The
 # gap between those two accuracies is the price of the petals.
 #
-# ## Across seeds
+# ## At the paper's scale
 #
-# One run can be luck. The [recorded study](evidence.ipynb) repeats the default settings with
-# several seeds. Here and throughout, ± is the half-width of a 95% interval over seeds.
+# The live run uses a small network, and one run can be luck. Wen's network, LeNets++, is six
+# convolutions deep and too slow for a build, so its runs are [recorded](evidence.ipynb). We train
+# it in two ways: by our `short` recipe, which gives it one epoch where the small network gets
+# three, and by the `authors` schedule, which is 10,000 steps of SGD. Here and throughout, ± is the
+# half-width of a 95% interval over seeds. A single run has none.
 
 # %% tags=["hide-input"]
-recorded = stats.where(records.table("small"), lam=0)
-show.table(
-    stats.summary(recorded.assign(loss="softmax"), ["loss"], measures),
-    records.label("small"),
+chapter.figure(
+    plots.features.feature_grid(
+        records.load("lenets", "lenets_authors", lam=0, seed=0),
+        title="schedule = {schedule}",
+    ),
+    "petals_recorded",
+    caption="Test features of LeNets++ under softmax loss, from the first seed. "
+    + records.label("lenets", "lenets_authors"),
+    alt="Ten petals of 2-D features, after the short recipe and after the authors' schedule",
 )
-show.table(claims.table("softmax"), "The verdict, computed from those records.")
+recorded = stats.where(records.table("small", "lenets", "lenets_authors"), lam=0)
+recorded = recorded.assign(training=recorded.network + ", " + recorded.schedule)
+show.table(
+    stats.summary(recorded, ["training"], measures),
+    records.label("small", "lenets", "lenets_authors"),
+)
 
 # %% [markdown]
-# The classes separate, and distance alone tells them apart less well than angle does. The
-# [next chapter](center_loss.ipynb) adds a term that pulls each class together.
+# Both schedules draw Wen's ten petals. The authors' schedule is about twenty times as long, and
+# gets no more images right. It draws a larger picture, with petals of much the same shape. In every
+# row the nearest class mean does worse than the classifier, though the gap is smaller after longer
+# training.
 #
-# We depart from the paper in two ways. The default network is a small one, where Wen's is LeNets++,
-# and it is trained by a short recipe of our own. [Departures](departures.md) has the details.
+# ## Verdicts
+
+# %% tags=["hide-input"]
+show.table(claims.table("softmax"), "Computed from LeNets++ with the short recipe.")
+
+# %% [markdown]
+# The classes separate, and distance to the class mean tells them apart less well than angle does.
+# The [next chapter](center_loss.ipynb) adds a term that pulls each class together.
+#
+# We follow the paper's network, from which its authors' code differs a little, and the verdicts
+# rest on a shorter schedule than theirs. [Departures](departures.md) has the details.
 #
 # ## Exercises
 #

@@ -151,42 +151,61 @@ if p.demos:
 # %% tags=["hide-input"]
 show.table(
     stats.summary(records.table("triplet_mining"), ["mining", "margin"], measures),
-    "On the circle. " + records.label("triplet_mining"),
+    "The small network, on the circle. " + records.label("triplet_mining"),
 )
-show.table(claims.table("triplet"), "The verdicts, computed from the recorded studies.")
 
 # %% [markdown]
 # Hardest mining collapses with every seed. A margin that is too wide fails in another way. Ten
 # classes cannot all be that far apart on a circle, so some are merged: the clusters stay tight, and
 # accuracy drops. `all` is less reliable than semi-hard mining, as its wide interval shows.
 #
-# FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
-# more cramped, so take these as pictures of the mechanism. See [Departures](departures.md).
+# ## The three losses at Wen's scale
 #
-# ## The three losses side by side
+# The recorded study gives every loss the same network, Wen's LeNets++, with the same seeds and our
+# short recipe. Only triplet loss in the plane differs: it takes a quarter of the learning rate.
 
 # %% tags=["hide-input"]
-three = [run for run in records.load("small") if run.settings.get("lam", 0) in (0, 0.1)]
+three = [run for run in records.load("lenets") if run.settings.get("lam", 0) in (0, 0.1)]
 chapter.figure(
     plots.features.feature_grid([run for run in three if run.settings["seed"] == 0]),
     "three_losses",
-    caption="Test features from the first seed. " + records.label("small"),
+    caption="Test features of LeNets++, from the first seed. " + records.label("lenets"),
     alt="Softmax draws petals, center loss draws dots on a ring, and triplet loss draws arcs on "
     "the circle or blobs in the plane",
 )
+named = table(run.described(loss=run.name) for run in three)
 show.table(
-    stats.summary(
-        table(run.described(loss=run.name) for run in three),
-        ["loss"],
-        ["accuracy", *measures],
-    ),
-    "The same network, seeds and training for each loss.",
+    stats.summary(named, ["loss"], ["accuracy", *measures]),
+    "The same, over all the seeds.",
 )
 
 # %% [markdown]
 # Nearest-centre accuracy is unfair to the long petals of softmax, so compare by `knn_accuracy` too.
-# On that measure the losses are close. They differ in the shape of the classes far more than in how
-# many images they get right.
+# On that measure triplet loss is a little behind, and more so in the plane, where the smaller rate
+# may be the cause. But the losses differ in the shape of the classes far more than in how many
+# images they get right.
+#
+# Why the smaller rate? A semi-hard triplet always gains when every distance grows, and no layer of
+# LeNets++ normalises its scale. At the common rate, its features grow without bound. On the circle,
+# distances cannot grow in that way.
+#
+# ## Verdicts
+
+# %% tags=["hide-input"]
+circle = stats.where(records.table("lenets"), normalize=True).set_index("seed")
+show.table(
+    circle.filter(regex="positive|negative"),
+    "Mean squared distances of pairs, for each seed.",
+)
+show.table(claims.table("triplet"), "Computed from LeNets++, on the circle.")
+
+# %% [markdown]
+# *Early* is after 2% of the steps. Every seed ends with its classes about equally far apart, but
+# the early distances differ too much for three seeds to settle the second claim. On [the small
+# network](evidence.ipynb), it is replicated.
+#
+# FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
+# more cramped, so take these as pictures of the mechanism. See [Departures](departures.md).
 #
 # ## Exercises
 #

@@ -46,7 +46,7 @@ loss = "recipe"  # recipe, bce or symmetric_kl
 steps = 1000  # training steps, for bce and symmetric_kl
 seeds = [0]  # one run for each; predictions come from the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # no effect: no run of this chapter only illustrates
+demos = True  # sweeps set this; it has no effect in this chapter
 out_dir = None  # a folder for the figures and results.csv
 
 # %%

@@ -6,9 +6,9 @@ import pytest
 import scipy.stats
 import torch
 
-from lossbook import cli, losses, osda, stats
+from lossbook import cli, hardware, losses, osda, stats
 from lossbook.evidence import claims, recording, records, verification
-from lossbook.evidence.studies import STUDIES
+from lossbook.evidence.studies import ON_A_GPU, STUDIES
 from lossbook.stats import Interval
 
 
@@ -47,10 +47,28 @@ def test_every_claim_has_a_measured_interval():
     assert claims.table().measured.str.contains("±").all()
 
 
-@pytest.mark.parametrize("study", list(filter(records.available, STUDIES)))
+@pytest.mark.parametrize("study", STUDIES)
 def test_a_record_holds_exactly_the_runs_of_its_study(study):
-    configs = STUDIES[study]()
-    assert [type(configs[0])(**r["config"]) for r in records.required(study)] == configs
+    least, most = STUDIES[study](), ON_A_GPU[study]()
+    assert set(least) <= set(most)
+    assert [type(least[0])(**r["config"]) for r in records.required(study)] in (least, most)
+
+
+@pytest.mark.parametrize(
+    ("device", "study", "runs"),
+    [
+        ("cpu", "lenets", 21),
+        ("cuda", "lenets", 35),
+        ("cpu", "lenets_authors", 2),
+        ("cuda", "lenets_authors", 15),
+    ],
+)
+def test_a_gpu_records_more_runs(device, study, runs, monkeypatch):
+    asked = []
+    monkeypatch.setattr(hardware, "devices", lambda: [device])
+    monkeypatch.setattr(recording, "record", lambda name, configs, device: asked.extend(configs))
+    cli.record(study)
+    assert len(asked) == runs
 
 
 def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(tmp_path, monkeypatch):
@@ -75,6 +93,9 @@ def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(tmp_path, m
     assert list(map(len, batches)) == [30, 3, 3]
     assert [record["config"]["seed"] for record in records.read(file)] == list(range(35))
 
+    recording.record("study", configs[:2], "cpu")
+    assert len(records.read(file)) == 35
+
     monkeypatch.setattr(osda.runs.SOURCE, "digest", lambda: "edited")
     recording.record("study", configs[:2], "cpu")
     assert len(batches) == 4
@@ -93,3 +114,17 @@ def test_verify_names_a_broken_loss(sample, patch, message, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["lossbook", "verify"])
     with pytest.raises(SystemExit, match=message):
         cli.main()
+
+
+def test_verify_all_retrains_every_run_and_names_the_one_that_differs(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "path", lambda study: tmp_path / study)
+    configs = [osda.Config(backbone="dinov2", steps=20, t=t) for t in (0.3, 0.5, 0.7)]
+    recording.record("osda_t", configs, "cpu")
+    assert verification.verify(everything=True, device="cpu") == []
+
+    stored = records.required("osda_t")
+    stored[-1]["measures"]["auroc"] -= 20
+    records.write(tmp_path / "osda_t", stored)
+    [mismatch] = verification.verify(everything=True, device="cpu")
+    assert "t=0.7" in mismatch
+    assert "auroc is" in mismatch

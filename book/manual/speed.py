@@ -52,12 +52,13 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 # - Semi-hard mining uses running sums over sorted distances, and never lists triplets.
 # - Chapters share runs through the cache.
 #
-# On a CPU without bf16, LeNets++ spends nearly all its time in convolutions that already run at the
-# processor's limit. Its gain over the port comes from needing fewer steps.
+# On a CPU, LeNets++ computes its 5×5 convolutions as products of Fourier transforms, which takes
+# about a quarter of the arithmetic. A test holds its outputs and gradients to those of torch's own
+# layers.
 #
 # ## Not measured
 #
-# **The GPU code is untested**, as no GPU was at hand, so the goals for a GPU (LeNets++ to 99% in 2
+# **The GPU code is untested**, so the goals for a GPU (LeNets++ to 99% in 2
 # s on an H100, and adaptation at 20 times the baseline) have no figure. The training loop does not
 # use CUDA graphs. The machine above has no native bf16 either, so that path is checked only by a
 # short emulated run.

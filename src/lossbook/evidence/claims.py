@@ -1,6 +1,6 @@
 """Every claim of the papers, as a difference that the records can measure, with its verdict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -25,8 +25,9 @@ class Claim(NamedTuple):
     depends_on_weight: bool = False
 
     def measured(self) -> str:
-        value = " ".join(str(self.difference).split())  # With spaces that can break, for phones.
-        return f"{self.measured_as}: {value} (claimed {'above' if self.sign > 0 else 'below'} 0)"
+        side = "above" if self.sign > 0 else "below"
+        value = str(self.difference).replace(" ", "\N{NO-BREAK SPACE}")
+        return f"{self.measured_as}: {value} (claimed {side} 0)"
 
     def verdict(self) -> str:
         if self.depends_on_weight:
@@ -34,8 +35,8 @@ class Claim(NamedTuple):
         return stats.verdict(self.difference, self.sign, self.accuracy)
 
 
-def _softmax() -> Iterator[Claim]:
-    runs = where(records.table("small"), lam=0)
+def _softmax(study: str) -> Iterator[Claim]:
+    runs = where(records.table(study), lam=0)
     accuracy = by_seed(runs, "accuracy")
     yield Claim(
         "Softmax separates the classes",
@@ -49,8 +50,8 @@ def _softmax() -> Iterator[Claim]:
     )  # fmt: skip
 
 
-def _center_loss() -> Iterator[Claim]:
-    clean = where(records.table("small"), lam=0.1)
+def _center_loss(study: str) -> Iterator[Claim]:
+    clean = where(records.table(study), lam=0.1)
     yield Claim(
         "Mini-batch centres stand in for whole-set means",
         f"centre error minus {CLOSE}",
@@ -58,33 +59,33 @@ def _center_loss() -> Iterator[Claim]:
     )  # fmt: skip
     noisy = where(records.table("center_alpha"), label_noise=0.05)
     yield Claim(
-        "α keeps a few wrong labels from disturbing the centres",
+        "α keeps a few wrong labels from disturbing the centres†",
         "centre error with 5% wrong labels at α = 0.5, minus at α = 1",
         paired(where(noisy, alpha=0.5), where(noisy, alpha=1), "center_error"), -1,
     )  # fmt: skip
     alone = records.table("center_only").set_index("seed")
     yield Claim(
-        "Center loss alone collapses the features",
+        "Center loss alone collapses the features†",
         f"within + between, minus {POINT}",
         interval(alone.within + alone.between - POINT), -1,
     )  # fmt: skip
 
 
-def _center_lambda() -> Iterator[Claim]:
-    for text, study, measure in [
-        ("Spread falls as λ grows", "small", "within"),
-        ("So does scale-free spread", "small", "within_between"),
-        ("It still does after long training", "center_long", "within_between"),
+def _center_lambda(study: str) -> Iterator[Claim]:
+    for text, source, measure in [
+        ("Spread falls as λ grows", study, "within"),
+        ("So does scale-free spread", study, "within_between"),
+        ("It still does after long training†", "center_long", "within_between"),
     ]:
-        runs = records.table(study)
+        runs = records.table(source)
         difference = paired(where(runs, lam=1), where(runs, lam=0.001), measure)
         yield Claim(
             text, f"{measure.replace('_', ' / ')} at λ = 1, minus at λ = 0.001", difference, -1
         )
 
 
-def _triplet() -> Iterator[Claim]:
-    runs = where(records.table("small"), loss="triplet", normalize=True)
+def _triplet(study: str) -> Iterator[Claim]:
+    runs = where(records.table(study), loss="triplet", normalize=True)
     for text, pair, sign in [
         ("Triplet loss lowers distances within classes", "positive", -1),
         ("Triplet loss raises distances between classes", "negative", +1),
@@ -121,13 +122,13 @@ def _osda() -> Iterator[Claim]:
     baseline = where(runs, loss="source_only")
     for text, measure in [
         ("OSBP beats training on the source alone", "os"),
-        ("It does with no threshold too", "auroc"),
+        ("OSBP also ranks unknown images better", "auroc"),
     ]:
         difference = paired(bce, baseline, measure)
         yield Claim(text, f"{measure} of bce, minus source only", difference, +1, accuracy=True)
     for text, measure in [
         ("Symmetric KL beats bce, at λ₁ = 1", "os"),
-        ("It does by hos, at λ₁ = 1", "hos"),
+        ("Symmetric KL beats bce by hos, at λ₁ = 1", "hos"),
     ]:
         difference = paired(symmetric, bce, measure)
         yield Claim(text, f"{measure} of symmetric KL, minus bce", difference, +1, accuracy=True)
@@ -143,24 +144,22 @@ def _osda_sensitivity() -> Iterator[Claim]:
     )  # fmt: skip
 
 
-CLAIMS: dict[str, Callable[[], Iterator[Claim]]] = {
+MNIST = {
     "softmax": _softmax,
     "center_loss": _center_loss,
     "center_lambda": _center_lambda,
     "triplet": _triplet,
-    "osda": _osda,
-    "osda_sensitivity": _osda_sensitivity,
 }
+OFFICE = {"osda": _osda, "osda_sensitivity": _osda_sensitivity}
 
 
-def table(*chapters: str) -> pd.DataFrame:
-    """The claims of these chapters, or of all."""
+def table(*chapters: str, study: str = "lenets") -> pd.DataFrame:
+    """The claims of these chapters, or of all.
+
+    MNIST claims rest on `study`, but for those marked †, which have small-network studies.
+    """
     return pd.DataFrame(
-        {
-            "claim": claim.text,
-            "verdict": claim.verdict(),
-            "measured": claim.measured(),
-        }
-        for chapter in chapters or CLAIMS
-        for claim in CLAIMS[chapter]()
+        {"claim": claim.text, "verdict": claim.verdict(), "measured": claim.measured()}
+        for chapter in chapters or [*MNIST, *OFFICE]
+        for claim in (MNIST[chapter](study) if chapter in MNIST else OFFICE[chapter]())
     )

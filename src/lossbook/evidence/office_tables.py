@@ -26,35 +26,48 @@ def methods(study: str) -> dict[str, pd.DataFrame]:
     return {name: where(table, **settings) for name, settings in METHODS.items()}
 
 
-def recorded_cells() -> dict[str, str]:
-    """The names and studies of the backbones and splits that have a record."""
-    studies = {f"{backbone}, {split}": f"osda_{backbone}_{split}" for backbone, split in CELLS}
-    return {name: study for name, study in studies.items() if records.available(study)}
+def overview(study: str) -> pd.DataFrame:
+    """A row for each method, with its scores over the six tasks."""
+    table = pd.concat(rows.assign(method=name) for name, rows in methods(study).items())
+    return stats.summary(table, ["method"], ["os", "os_star", "unk", "hos", "auroc"])
 
 
-def symmetric_minus_bce(measure: str) -> dict[str, Interval]:
-    """For each backbone and split, and for the first of them at matched strengths too."""
-    found = {}
-    for index, (name, study) in enumerate(recorded_cells().items()):
-        cell = methods(study)
-        found[name] = paired(cell["symmetric_kl"], cell["bce"], measure)
-        if index == 0:
-            halved, doubled = cell["symmetric_kl, λ₁ = 0.5"], cell["bce, λ₁ = 2"]
-            found["KL at λ₁ = 0.5"] = paired(halved, cell["bce"], measure)
-            found["bce at λ₁ = 2"] = paired(cell["symmetric_kl"], doubled, measure)
-    return found
-
-
-def published(split: str, metric: str) -> pd.DataFrame:
-    """The published means that could be checked, each with its caveats."""
-    rows = pd.read_csv(files.data_path("published.csv"))
-    rows = where(rows, split=split, metric=metric, task="mean")
-    columns = {
-        "method": rows.method + ", " + rows.backbone,
-        metric: rows.value,
-        "source and caveats": rows.source + ": " + rows.basis + ". Selection: " + rows.selection,
+def against_controls(study: str, measure: str) -> dict[str, Interval]:
+    """Symmetric KL minus bce: at equal weights, then at matched strengths by each control."""
+    cell = methods(study)
+    return {
+        "both at λ₁ = 1": paired(cell["symmetric_kl"], cell["bce"], measure),
+        "KL at λ₁ = 0.5": paired(cell["symmetric_kl, λ₁ = 0.5"], cell["bce"], measure),
+        "bce at λ₁ = 2": paired(cell["symmetric_kl"], cell["bce, λ₁ = 2"], measure),
     }
-    return pd.DataFrame(columns)
+
+
+def across_cells(first: str, second: str, measure: str) -> dict[str, Interval]:
+    """One method minus another, for each backbone and split."""
+    cells = {", ".join(cell): methods("_".join(["osda", *cell])) for cell in CELLS}
+    return {name: paired(cell[first], cell[second], measure) for name, cell in cells.items()}
+
+
+def _published(split: str) -> pd.DataFrame:
+    return where(pd.read_csv(files.data_path("published.csv")), split=split)
+
+
+def published(split: str, *metrics: str) -> pd.DataFrame:
+    """The published means that could be checked, each with its caveats."""
+    means = where(_published(split), task="mean")
+    means = means[means.metric.isin(metrics)].copy()
+    means["method"] += ", " + means.backbone
+    caveats = means.source + ": " + means.basis + ". Selection: " + means.selection
+    scores = means.pivot(index="method", columns="metric", values="value")[list(metrics)]
+    scores["source and caveats"] = caveats.groupby(means.method).first()
+    return scores.loc[means.method.unique()]
+
+
+def published_per_task(split: str, metric: str) -> pd.DataFrame:
+    """The methods whose score on each task could be checked."""
+    rows = where(_published(split), metric=metric)
+    table = rows.pivot(index="method", columns="task", values="value").dropna()
+    return table.rename_axis(metric)
 
 
 def learning_curves(study: str) -> pd.DataFrame:

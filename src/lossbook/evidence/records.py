@@ -50,32 +50,36 @@ def required(study: str) -> list[Record]:
     return read(path(study))
 
 
-def load(study: str, **settings: object) -> list[runs.Run]:
-    """The runs of a study that have these settings."""
-    return [as_run(r) for r in required(study) if settings.items() <= r["settings"].items()]
+def load(*studies: str, **settings: object) -> list[runs.Run]:
+    """The runs of these studies that have these settings."""
+    found = (record for study in studies for record in required(study))
+    return [as_run(record) for record in found if settings.items() <= record["settings"].items()]
 
 
 def table(*studies: str) -> pd.DataFrame:
     """One row for each run of these studies."""
-    return runs.table(run for study in studies for run in load(study))
+    return runs.table(load(*studies))
 
 
 def label(*studies: str) -> str:
     """A sentence for captions, which says that a result is recorded and how to remake it."""
-    seeds = len({record["settings"]["seed"] for record in required(studies[0])})
-    commands = "; ".join(f"lossbook record {study}" for study in studies)
-    return f"Recorded, {seeds} seed{'s' * (seeds > 1)} ({commands})."
+    parts = []
+    for study in studies:
+        seeds = len({record["settings"]["seed"] for record in required(study)})
+        parts.append(f"{seeds} seed{'s' * (seeds > 1)} (lossbook record {study})")
+    return f"Recorded: {', '.join(parts)}."
 
 
 def inventory() -> pd.DataFrame:
     """Every study, with the size and origin of its record."""
     rows = []
-    for study, configs in STUDIES.items():
-        found = read(path(study))
-        row = {"study": study, "runs": f"{len(found)} of {len(configs())}"}
-        if found:
-            row["failed"] = str(sum(record["measures"]["status"] != "ok" for record in found))
-            row["core-minutes"] = f"{sum(record['cpu_seconds'] for record in found) / 60:.1f}"
-            row |= {name: found[-1]["origin"][name] for name in ("commit", "torch", "hardware")}
-        rows.append(row)
-    return pd.DataFrame(rows).fillna("–")
+    for study in STUDIES:
+        found = required(study)
+        size = {
+            "study": study,
+            "runs": len(found),
+            "failed": sum(record["measures"]["status"] != "ok" for record in found),
+            "core-minutes": f"{sum(record['cpu_seconds'] for record in found) / 60:.1f}",
+        }
+        rows.append(size | found[-1]["origin"])
+    return pd.DataFrame(rows)

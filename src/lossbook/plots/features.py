@@ -45,7 +45,7 @@ def scatter(
     x, y = (everything.min(axis=0) + everything.max(axis=0)) / 2
     reach = 0.63 * np.ptp(everything, axis=0).max() + 1e-5
     axes.set(xlim=(x - reach, x + reach), ylim=(y - reach, y + reach), aspect="equal")
-    axes.locator_params(nbins=5)
+    axes.locator_params(nbins=4)
     axes.tick_params(labelsize=9)
 
 
@@ -55,7 +55,7 @@ def _has_centers(run: Run) -> bool:
 
 def _plane(count: int, columns: int) -> tuple[Figure, list[Axes]]:
     side = min(6.8 / min(count, columns), 4.6)
-    figure, axes = panels(count, columns, height=side + (0.35 if count <= columns else 0))
+    figure, axes = panels(count, columns, height=side + (0.35 if count <= columns else 0.2))
     figure.supxlabel("feature 1", fontsize=10)
     figure.supylabel("feature 2", fontsize=10)
     return figure, axes

@@ -36,7 +36,7 @@ def lambda_slider(runs: Sequence[Run]) -> Json:
     for run in runs:
         digits = [run["test_features"][run["test_labels"] == digit] for digit in range(10)]
         places = label_places(run["test_features"], run["test_labels"])
-        tips = np.array([1.15 * tip for _, tip, _ in places])
+        tips = np.array([1.25 * tip for _, tip, _ in places])
         frames[f"{run.settings['lam']:g}"] = [
             _trace(*points.T, mode="markers", name=str(digit), marker={"size": 4, "color": colour})
             for digit, (points, colour) in enumerate(zip(digits, DIGIT_COLOURS, strict=True))
