@@ -16,7 +16,7 @@
 # 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md)).
 #
 # Fu's table, settings and code were not available to us. So we test the method's claim, and not the
-# paper's digits.
+# paper's numbers.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -98,7 +98,8 @@ runs = osda.train_all(config for loss in p.losses for config in p.configs(loss=l
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
-measures = ["os", "os_star", "unk", "hos", "auroc", "false_rejections"]
+measures = ["os", "os_star"]
+measures += ["unk", "hos", "auroc"] if results.unk.notna().any() else ["false_rejections"]
 show.table(
     stats.summary(results, ["loss"], measures), "Live: the mean over tasks, in percent."
 )
@@ -248,9 +249,9 @@ show.table(
 )
 
 # %% [markdown]
-# OSBP beats the baseline, with one caution. By `auroc` it is no better at *ranking* unknown above
-# known, and in most of the other studies it is worse. Its gain lies in the decision that it makes,
-# against a baseline whose fixed threshold rejects too little.
+# OSBP beats the baseline, with one caution. At λ₁ = 1, by `auroc` it is no better at *ranking*
+# unknown above known, and in most of the other studies it is worse. Its gain lies in the decision
+# that it makes, against a baseline whose fixed threshold rejects too little.
 #
 # Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the [next
 # chapter](osda_sensitivity.ipynb) varies it for both losses. We depart from Saito's code mainly by
