@@ -207,7 +207,7 @@ chapter.figure(
 # %% tags=["hide-input"]
 chapter.figure(
     plots.trends.differences(
-        {m: office_tables.across_cells("symmetric_kl", "bce", m) for m in ("os", "hos")},
+        office_tables.across_cells("symmetric_kl", "bce", "os", "hos"),
         "symmetric KL − bce, in points",
     ),
     "paired_cells",
@@ -225,10 +225,7 @@ chapter.figure(
 # %% tags=["hide-input"]
 chapter.figure(
     plots.trends.differences(
-        {
-            m: office_tables.across_cells("bce", "source_only", m)
-            for m in ("os", "hos", "auroc")
-        },
+        office_tables.across_cells("bce", "source_only", "os", "hos", "auroc"),
         "bce − source_only, in points",
     ),
     "baseline_cells",

@@ -42,10 +42,13 @@ def against_controls(study: str, measure: str) -> dict[str, Interval]:
     }
 
 
-def across_cells(first: str, second: str, measure: str) -> dict[str, Interval]:
-    """One method minus another, for each backbone and split."""
+def across_cells(first: str, second: str, *measures: str) -> dict[str, dict[str, Interval]]:
+    """By measure, one method minus another, for each backbone and split."""
     cells = {", ".join(cell): methods("_".join(["osda", *cell])) for cell in CELLS}
-    return {name: paired(cell[first], cell[second], measure) for name, cell in cells.items()}
+    return {
+        measure: {name: paired(cell[first], cell[second], measure) for name, cell in cells.items()}
+        for measure in measures
+    }
 
 
 def _published(split: str) -> pd.DataFrame:

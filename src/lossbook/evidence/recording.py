@@ -92,10 +92,11 @@ def record(study: str, configs: Sequence[MnistConfig] | Sequence[OsdaConfig], de
         found = (old for old in records.read(file) if old["origin"]["code"] == origin["code"])
         return {type(configs[0])(**old["config"]): old for old in found}
 
-    if current(final).keys() >= set(configs):  # It may hold more, from a GPU.
+    done = current(final)
+    if done.keys() >= set(configs):  # It may hold more, from a GPU.
         print(f"{study}: already recorded in {final}")
         return
-    done = current(final) | current(partial)
+    done |= current(partial)
     todo = [config for config in configs if config not in done]
     size = cores() * (30 if part == "osda" else 1)
     for start in range(0, len(todo), size):

@@ -29,7 +29,7 @@ def embed(
     except OSError as error:
         raise InputError(f"Cannot read an image: {error}") from None
     path_of = dict(zip(entries, paths, strict=True))
-    results = cache.Results(entries, lambda entry: entry)
+    results = cache.Results(path_of, lambda entry: entry)
 
     if todo := results.missing:
         features = backbones.load(backbone, target, weights)
