@@ -16,7 +16,7 @@ parse:
   myst_enable_extensions: [dollarmath, colon_fence]
 
 sphinx:
-  extra_extensions: [lossbook.sphinx_ext, sphinx.ext.autodoc]
+  extra_extensions: [lossbook.site.sphinx_ext, sphinx.ext.autodoc]
   config:
     nb_execution_raise_on_error: true
     nb_merge_streams: true

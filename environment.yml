@@ -7,12 +7,15 @@ dependencies:
   - timm
   - pytorch-metric-learning # From pip, it would replace the torch above.
   - pillow
+  - pillow-heif
   - pandas
   - scipy
   - scikit-learn
   - matplotlib-base
+  - seaborn-base
   - plotly
   - pydantic
+  - lazy-loader
   - typer
   - ruamel.yaml
   - jupyter-book>=1.0.4,<2

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 from torchvision import transforms
 
-from lossbook import files, hardware, osda
+from lossbook import osda
+from lossbook.core import files, hardware
 from lossbook.mnist import data, networks
 from lossbook.osda import features
 

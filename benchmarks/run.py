@@ -13,12 +13,15 @@ import torch
 from measure import Row, command, empty_cache, row, timed
 from PIL import Image
 
-from lossbook import files, hardware, losses, mnist, notebooks, osda, site
-from lossbook.errors import check_names
+from lossbook import losses, mnist, osda
+from lossbook.chapter import notebooks
+from lossbook.core import files, hardware
+from lossbook.core.errors import check_names
 from lossbook.images import backbones
 from lossbook.images.embed import embed
 from lossbook.mnist import data, training
-from lossbook.office31 import TASKS
+from lossbook.osda.office31 import TASKS
+from lossbook.site import scaffold
 
 
 def _accuracy(config: mnist.Config) -> float:
@@ -96,7 +99,7 @@ def commands_part(scratch: Path) -> Iterator[Row]:
         chapter = notebooks.chapter_path("center_loss")
         seconds = command("papermill", chapter, scratch / "out.ipynb").seconds
     yield row("papermill center_loss, empty cache", f"{seconds:.0f} s", "≤ 45 s", seconds <= 45)
-    site.init(scratch / "book")
+    scaffold.init(scratch / "book")
     with empty_cache():
         for state, goal in [("empty", 300), ("full", 90)]:
             seconds, memory = command("lossbook", "build", scratch / "book")

@@ -3,8 +3,9 @@ import sys
 import numpy as np
 import pytest
 
-from lossbook import cache, files, hardware, mnist, osda
-from lossbook.errors import InputError
+from lossbook import mnist, osda
+from lossbook.core import cache, files, hardware
+from lossbook.core.errors import InputError
 
 PARTS = [
     (mnist, mnist.Config(loss="center", images=256, epochs=1, device="cpu")),
@@ -36,7 +37,7 @@ def test_a_run_is_trained_once_and_again_if_its_file_is_damaged(part, config, em
 
 def test_an_edit_to_a_loss_misses_the_cache(package_copy, shell):
     before = shell(sys.executable, "-c", TRAIN, check=True).stdout.split()
-    source = package_copy / "losses.py"
+    source = package_copy / "losses/__init__.py"
     edited = source.read_text().replace("loss = 0.5 *", "loss = 5 *").replace("- t * z", "- z")
     source.write_text(edited)
     after = shell(sys.executable, "-c", TRAIN, check=True).stdout.split()

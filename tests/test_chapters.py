@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from tiny import TINY
 
-from lossbook import files, notebooks, parameters
+from lossbook.chapter import notebooks, parameters
+from lossbook.core import files
 
 SCRIPTS = sorted(files.ROOT.glob("book/**/*.py"))
 PAGES = [*SCRIPTS, *sorted(files.ROOT.glob("book/**/*.md")), files.ROOT / "README.md"]

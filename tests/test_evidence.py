@@ -6,7 +6,8 @@ import pytest
 import scipy.stats
 import torch
 
-from lossbook import cli, hardware, losses, osda, stats
+from lossbook import cli, losses, osda, stats
+from lossbook.core import hardware
 from lossbook.evidence import claims, recording, records, verification
 from lossbook.evidence.studies import ON_A_GPU, STUDIES
 from lossbook.stats import Interval

@@ -13,8 +13,8 @@ import timm
 import torch
 from PIL import Image
 
-from lossbook import notebooks
-from lossbook.errors import InputError
+from lossbook.chapter import notebooks
+from lossbook.core.errors import InputError
 from lossbook.images import backbones, domains, download
 from lossbook.images.embed import embed, embed_folder
 from lossbook.images.folders import open_image

@@ -4,7 +4,8 @@ import torch
 from pytorch_metric_learning.losses import ArcFaceLoss
 from torch import nn
 
-from lossbook import hardware, mnist, plots, stats
+from lossbook import mnist, plots, stats
+from lossbook.core import hardware
 from lossbook.evidence import records
 from lossbook.mnist import data, networks, schedules, training
 from lossbook.runs import table

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from lossbook import losses, office31, osda, stats
-from lossbook.errors import InputError
-from lossbook.osda import features, model, recipe, scores, training
+from lossbook import losses, osda, stats
+from lossbook.core.errors import InputError
+from lossbook.osda import features, model, office31, recipe, scores, training
 from lossbook.runs import table
 
 TINY = osda.Config(backbone="dinov2", steps=10, device="cpu")

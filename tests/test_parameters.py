@@ -3,8 +3,8 @@ import sys
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from lossbook import notebooks, parameters
-from lossbook.errors import InputError
+from lossbook.chapter import notebooks, parameters
+from lossbook.core.errors import InputError
 
 
 def check(chapter, **changes):

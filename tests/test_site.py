@@ -13,8 +13,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from tiny import TINY
 
-from lossbook import files, site
-from lossbook.errors import InputError
+from lossbook.core import files
+from lossbook.core.errors import InputError
+from lossbook.site import scaffold
 
 pytestmark = pytest.mark.xdist_group("site")
 PAGES = re.findall(r"(book/\S+)\.(?:ipynb|md)", (files.ROOT / "_toc.yml").read_text())
@@ -74,7 +75,7 @@ def page(browser, address):
 def test_init_refuses_to_overwrite(tmp_path):
     (tmp_path / "_toc.yml").write_text("mine")
     with pytest.raises(InputError, match="not an empty folder"):
-        site.init(tmp_path)
+        scaffold.init(tmp_path)
     assert (tmp_path / "_toc.yml").read_text() == "mine"
 
 

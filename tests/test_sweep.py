@@ -8,8 +8,9 @@ import distributed
 import pandas as pd
 import pytest
 
-from lossbook import files, notebooks
-from lossbook.errors import InputError
+from lossbook.chapter import notebooks
+from lossbook.core import files
+from lossbook.core.errors import InputError
 from lossbook.sweep import plan, report, run
 from lossbook.sweep.folder import Folder
 

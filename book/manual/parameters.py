@@ -15,8 +15,9 @@
 # %% tags=["remove-input"]
 import pandas as pd
 
-from lossbook import notebooks, show
-from lossbook.parameters import CHAPTERS
+from lossbook import show
+from lossbook.chapter import notebooks
+from lossbook.chapter.parameters import CHAPTERS
 
 for name in CHAPTERS:
     declared = notebooks.declared(notebooks.chapter_path(name))

@@ -22,7 +22,8 @@ import json
 
 import pandas as pd
 
-from lossbook import files, show
+from lossbook import show
+from lossbook.core import files
 
 for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values():
     origin = f"{part['hardware']}, torch {part['torch']}"

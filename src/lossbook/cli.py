@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 import typer
 from typer import Argument, Option
 
-from lossbook.errors import InputError, check_names
+from lossbook.core.errors import InputError, check_names
 
 app = typer.Typer(
     help="Replications of papers about loss functions.",
@@ -20,7 +20,7 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
 def _checked_device(name: str) -> str:
-    from lossbook.fields import check_device
+    from lossbook.core.fields import check_device
 
     try:
         return check_device(name)
@@ -31,18 +31,18 @@ def _checked_device(name: str) -> str:
 @app.command()
 def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> None:
     """Copy the book out of the installed package."""
-    from lossbook import site
+    from lossbook.site import scaffold
 
-    site.init(folder)
+    scaffold.init(folder)
     print(f"Copied the book to {folder}. Render it with `lossbook build`.")
 
 
 @app.command()
 def build(folder: Annotated[Path, Argument(help="The book's folder.")] = Path()) -> None:
     """Execute the chapters and render the site into _build/html."""
-    from lossbook import site
+    from lossbook.site.build import build
 
-    raise typer.Exit(site.build(folder))
+    raise typer.Exit(build(folder))
 
 
 @app.command()
@@ -73,7 +73,7 @@ def record(
     from lossbook.evidence.studies import ON_A_GPU, STUDIES
 
     check_names([study] if study else [], STUDIES, "study")
-    from lossbook import hardware
+    from lossbook.core import hardware
     from lossbook.evidence import recording
 
     studies = STUDIES if hardware.resolve(_checked_device(device)).type == "cpu" else ON_A_GPU
@@ -101,7 +101,7 @@ def download(
     archive: Annotated[str | None, Option(help="A tar file or URL to use instead.")] = None,
 ) -> None:
     """Get the Office-31 images and check their hashes. The book itself does not need them."""
-    from lossbook import files
+    from lossbook.core import files
     from lossbook.images.download import office31
 
     check_names([dataset], ["office31"], "dataset")
@@ -120,7 +120,7 @@ def embed(
     device: Device = "auto",
 ) -> None:
     """Turn a folder of images into feature vectors."""
-    from lossbook.fields import Embedder
+    from lossbook.core.fields import Embedder
 
     check_names([backbone], get_args(Embedder), "backbone")
     out = out or Path(f"{backbone}.npz")

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from lossbook import fields
-from lossbook.errors import InputError
-from lossbook.office31 import class_lists
+from lossbook.core import fields
+from lossbook.core.errors import InputError
+from lossbook.osda.office31 import class_lists
 
 
 class Config(BaseModel):

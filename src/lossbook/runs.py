@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lossbook.cache import Arrays
+from lossbook.core.cache import Arrays
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.special import stdtrit
 
-from lossbook.errors import InputError
+from lossbook.core.errors import InputError
 
 
 class Interval(NamedTuple):

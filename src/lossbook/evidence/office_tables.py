@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from lossbook import files, runs, stats
+from lossbook import runs, stats
+from lossbook.core import files
 from lossbook.evidence import records
 from lossbook.evidence.studies import BOUNDARY_LOSSES, CELLS, METHODS, RECIPE_TARGETS
 from lossbook.stats import Interval, by_seed, interval, paired, where

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from lossbook import __version__, files, hardware, mnist, osda
+from lossbook import __version__, mnist, osda
 from lossbook.config import Config, MnistConfig, OsdaConfig
-from lossbook.cores import cores
+from lossbook.core import files, hardware
+from lossbook.core.cores import cores
 from lossbook.evidence import records
 from lossbook.mnist.measures import pairs_early_and_late
 from lossbook.runs import Run

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lossbook import files, runs
-from lossbook.errors import InputError, check_names
+from lossbook import runs
+from lossbook.core import files
+from lossbook.core.errors import InputError, check_names
 from lossbook.evidence.studies import STUDIES
 
 FORMAT = 1

@@ -5,8 +5,8 @@ from itertools import product
 from typing import Any, get_args
 
 from lossbook.config import LENETS_PLANE_LR, MnistConfig, OsdaConfig
-from lossbook.fields import Variant
-from lossbook.office31 import SPLITS, TASKS, development_split
+from lossbook.core.fields import Variant
+from lossbook.osda.office31 import SPLITS, TASKS, development_split
 
 LAMS = (0, 0.001, 0.01, 0.1, 1)
 LAMBDA1S = (0.25, 0.5, 1, 2, 4)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lossbook import cache
+from lossbook.core import cache
 from lossbook.evidence import records
 from lossbook.evidence.recording import PARTS
 from lossbook.evidence.records import Record

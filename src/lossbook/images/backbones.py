@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from lossbook.errors import InputError
+from lossbook.core.errors import InputError
 
 Backbone = Callable[[Iterable[Image.Image]], np.ndarray]  # B images to (B, D) in float16.
 TIMM_MODELS: dict[str, tuple[str, dict[str, Any]]] = {

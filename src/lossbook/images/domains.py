@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from lossbook.errors import InputError
+from lossbook.core.errors import InputError
 from lossbook.images.folders import entries, find_images
 
 UNKNOWN = "unknown"

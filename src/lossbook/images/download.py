@@ -8,8 +8,8 @@ from urllib.request import urlopen
 
 from tqdm import tqdm
 
-from lossbook import files
-from lossbook.errors import InputError
+from lossbook.core import files
+from lossbook.core.errors import InputError
 
 ARCHIVE = (
     "https://github.com/syorami/DDC-transfer-learning/archive/"

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from lossbook import cache, files, hardware
-from lossbook.errors import InputError
+from lossbook.core import cache, files, hardware
+from lossbook.core.errors import InputError
 from lossbook.images import backbones
 from lossbook.images.folders import find_images, open_image
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from lossbook.errors import InputError
+from lossbook.core.errors import InputError
 
 EXTENSIONS = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
 # Where Pillow cannot read these, they get an error instead of being silently left out.

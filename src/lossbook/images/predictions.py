@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from lossbook.errors import InputError
+from lossbook.core.errors import InputError
 from lossbook.images.domains import UNKNOWN, Domains
 from lossbook.images.folders import open_image
 from lossbook.runs import Run

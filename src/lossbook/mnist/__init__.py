@@ -1,8 +1,6 @@
-"""The shape of 2-D features on MNIST."""
+"""The shape of features under each loss, on MNIST or any other small images."""
 
-from lossbook.config import MnistConfig as Config
-from lossbook.mnist import measures
-from lossbook.mnist.replay import replay_centers
-from lossbook.mnist.runs import train_all, train_custom
+import lazy_loader
 
-__all__ = ["Config", "measures", "replay_centers", "train_all", "train_custom"]
+# The names are listed in __init__.pyi, and load on first use, so that checks import no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lossbook.config import MnistConfig
-from lossbook.files import checked_data
+from lossbook.core.files import checked_data
 
 CLASSES = 10
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lossbook import cache, hardware
-from lossbook.cache import Arrays
 from lossbook.config import MnistConfig, refuse_custom
-from lossbook.cores import cores
-from lossbook.files import data_hash
+from lossbook.core import cache, hardware
+from lossbook.core.cache import Arrays
+from lossbook.core.cores import cores
+from lossbook.core.files import data_hash
+from lossbook.core.parallel import Tick, run_jobs
 from lossbook.mnist import data, measures, training
-from lossbook.parallel import Tick, run_jobs
 from lossbook.runs import Run, as_arrays
 
-SOURCE = cache.Source("losses.py", "config.py", "mnist/*.py")
+SOURCE = cache.Source("losses/*.py", "config.py", "mnist/*.py")
 MEASURES = [
     "accuracy", "nearest_center_accuracy", "knn_accuracy", "within", "between", "within_between",
     "center_error",

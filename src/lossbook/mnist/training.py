@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lossbook import hardware, losses
-from lossbook.cache import Arrays
+from lossbook import losses
 from lossbook.config import MnistConfig
+from lossbook.core import hardware
+from lossbook.core.cache import Arrays
+from lossbook.core.parallel import Tick
 from lossbook.mnist import data, networks
 from lossbook.mnist.schedules import SCHEDULES
-from lossbook.parallel import Tick
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 SNAPSHOT_SHARES = (0.02, 0.08, 0.3, 1.0)  # How far through training the features are drawn.

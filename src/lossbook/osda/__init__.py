@@ -1,8 +1,6 @@
-"""Open-set domain adaptation on frozen features."""
+"""Open-set domain adaptation."""
 
-from lossbook.config import OsdaConfig as Config
-from lossbook.osda import scores, training
-from lossbook.osda.curves import curves
-from lossbook.osda.runs import train_all, train_custom, train_on
+import lazy_loader
 
-__all__ = ["Config", "curves", "scores", "training", "train_all", "train_custom", "train_on"]
+# The names are listed in __init__.pyi, and load on first use, so that checks import no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from lossbook.config import OsdaConfig
-from lossbook.files import checked_data
-from lossbook.office31 import DOMAINS
+from lossbook.core.files import checked_data
+from lossbook.osda.office31 import DOMAINS
 
 
 class Office31(NamedTuple):

@@ -9,18 +9,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lossbook import cache, hardware, losses
-from lossbook.cache import Arrays
+from lossbook import losses
 from lossbook.config import OsdaConfig, refuse_custom
-from lossbook.cores import cores
-from lossbook.errors import InputError
-from lossbook.files import data_hash
+from lossbook.core import cache, hardware
+from lossbook.core.cache import Arrays
+from lossbook.core.cores import cores
+from lossbook.core.errors import InputError
+from lossbook.core.files import data_hash
+from lossbook.core.parallel import Tick, run_jobs
 from lossbook.osda import features, recipe, scores, training
 from lossbook.osda.training import BoundaryLoss
-from lossbook.parallel import Tick, run_jobs
 from lossbook.runs import Run, as_arrays
 
-SOURCE = cache.Source("losses.py", "config.py", "office31.py", "osda/*.py")
+SOURCE = cache.Source("losses/*.py", "config.py", "osda/*.py")
 MEASURES = ["os", "os_star", "unk", "hos", "false_rejections", "auroc"]
 
 

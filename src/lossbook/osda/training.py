@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lossbook.cache import Arrays
+from lossbook.core.cache import Arrays
+from lossbook.core.parallel import Tick
 from lossbook.losses import reverse_gradient, unknown_logit
 from lossbook.osda.features import Problem
 from lossbook.osda.model import Networks
-from lossbook.parallel import Tick
 
 BoundaryLoss = Callable[[Tensor, float], Tensor]  # z and t to one loss for each z
 BATCH = 32

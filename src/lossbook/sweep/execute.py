@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import papermill
 from jupyter_client.manager import AsyncKernelManager
 
-from lossbook import cache
-from lossbook.cores import cores
-from lossbook.errors import InputError
-from lossbook.files import data_hash
+from lossbook.core import cache
+from lossbook.core.cores import cores
+from lossbook.core.errors import InputError
+from lossbook.core.files import data_hash
 from lossbook.sweep.plan import Point
 
 Files = dict[str, bytes]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from lossbook.errors import InputError
-from lossbook.files import sha256, write
+from lossbook.core.errors import InputError
+from lossbook.core.files import sha256, write
 from lossbook.sweep.execute import ERROR, Files, Job
 
 FORMAT = 1

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
 
-from lossbook import notebooks, parameters
-from lossbook.errors import InputError, check_names
-from lossbook.fields import GPU_NAME
+from lossbook.chapter import notebooks, parameters
+from lossbook.core.errors import InputError, check_names
+from lossbook.core.fields import GPU_NAME
 
 MOST_POINTS = 10_000
 RESERVED = {"out_dir": "each point has its own folder under --out", "demos": "sweeps skip demos"}

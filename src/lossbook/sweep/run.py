@@ -8,8 +8,9 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from lossbook import cache, files, notebooks, tables
-from lossbook.errors import InputError
+from lossbook.chapter import notebooks
+from lossbook.core import cache, files, tables
+from lossbook.core.errors import InputError
 from lossbook.images.folders import find_images
 from lossbook.sweep import execute, report
 from lossbook.sweep.execute import ERROR, Job

@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 from tqdm import tqdm
 
-from lossbook.cores import cores
+from lossbook.core.cores import cores
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

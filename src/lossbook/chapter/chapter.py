@@ -9,8 +9,10 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from matplotlib.figure import Figure
 
-from lossbook import files, parameters, runs, show, tables
-from lossbook.errors import InputError, check_names
+from lossbook import runs, show
+from lossbook.chapter import parameters
+from lossbook.core import files, tables
+from lossbook.core.errors import InputError, check_names
 from lossbook.plots.style import png
 
 

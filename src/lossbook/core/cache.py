@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from platformdirs import user_cache_path
 
-from lossbook import files
-from lossbook.errors import InputError
+from lossbook.core import files
+from lossbook.core.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 Key = TypeVar("Key")

@@ -3,7 +3,7 @@
 import cpuinfo
 import torch
 
-from lossbook.cores import cores
+from lossbook.core.cores import cores
 
 
 def devices() -> list[str]:

@@ -1,12 +1,10 @@
-"""Copying the book out of the package, and building it."""
+"""Copying the book out of the package."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-from lossbook import files
-from lossbook.errors import InputError
+from lossbook.core import files
+from lossbook.core.errors import InputError
 
 BOOK = ["_config.yml", "_toc.yml", "jupytext.toml", "book", "sweeps", "data/README.md"]
 
@@ -22,13 +20,3 @@ def init(folder: Path) -> None:
             shutil.copytree(files.ROOT / name, folder / name, ignore=litter)
         else:
             shutil.copy(files.ROOT / name, folder / name)
-
-
-def build(folder: Path) -> int:
-    """Execute every page again, as Sphinx cannot see an edit in src/. Warnings are errors."""
-    if not (folder / "_toc.yml").is_file():
-        raise InputError(f"{folder.absolute()} holds no book. Make one with `lossbook init DIR`.")
-    jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
-    return subprocess.call(
-        [*jupyter_book, "build", "--all", "-W", "--keep-going", folder.absolute()]
-    )

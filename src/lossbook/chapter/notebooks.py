@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lossbook import files
+from lossbook.core import files
 
 
 class Declared(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from lossbook.office31 import CLASSES
+from lossbook.osda.office31 import CLASSES
 
 GPU_NAME = r"mps|cuda(:\d+)?"
 
@@ -49,7 +49,7 @@ def check_device(name: str) -> str:
     if not re.fullmatch(f"auto|cpu|{GPU_NAME}", name):
         raise ValueError("Input should be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'")
     if name not in ("auto", "cpu"):
-        from lossbook.hardware import devices  # Imports torch, so only when a GPU is named.
+        from lossbook.core.hardware import devices  # Imports torch, so only when a GPU is named.
 
         if name not in devices():
             raise ValueError(f"No such GPU here. Choose from: auto, {', '.join(devices())}")

@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError, model_validator
 
-from lossbook import fields
 from lossbook.config import Config, MnistConfig, OsdaConfig
-from lossbook.errors import InputError, check_names
-from lossbook.fields import Some
-from lossbook.office31 import class_lists
+from lossbook.core import fields
+from lossbook.core.errors import InputError, check_names
+from lossbook.core.fields import Some
+from lossbook.osda.office31 import class_lists
 
 
 class Parameters(Config):

@@ -4,9 +4,9 @@ import hashlib
 import uuid
 from pathlib import Path
 
-from lossbook.errors import InputError
+from lossbook.core.errors import InputError
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the book and its data inside the package. A checkout has them beside src/.
 INSTALLED = (PACKAGE / "bundle").is_dir()
 ROOT = PACKAGE / "bundle" if INSTALLED else PACKAGE.parents[1]

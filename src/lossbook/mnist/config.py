@@ -1,0 +1,3 @@
+from lossbook.config import MnistConfig as Config
+
+__all__ = ["Config"]

@@ -1,0 +1,3 @@
+from lossbook.config import OsdaConfig as Config
+
+__all__ = ["Config"]

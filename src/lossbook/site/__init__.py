@@ -1,0 +1,1 @@
+"""Copying the book out of the package, adding chapters to it, and building it."""
