@@ -1,8 +1,8 @@
 """A finished run, and the way from runs to a tidy table."""
 
+import dataclasses
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,15 @@ import pandas as pd
 from lossbook.core.cache import Arrays
 
 
-@dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Run:
     """The settings of one run, and all that it produced. `run["name"]` is one of its arrays."""
 
     settings: dict[str, Any]
     arrays: Arrays
+    title: str = ""
+    shows_centers: bool = True  # False where centres were tracked, but pulled on nothing.
+    score_name: str = "p(unknown)"  # What `run["unknown_score"]` holds, in adaptation.
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
@@ -25,35 +28,56 @@ class Run:
 
     @property
     def status(self) -> str:
-        """`ok`, `diverged` (numbers out of range) or `collapsed` (classes piled together)."""
+        """`ok`, `diverged`, `collapsed` (classes piled together) or `chance` (nothing learned)."""
         return str(self["status"])
 
     @property
     def name(self) -> str:
         """A title that tells the run from others in a figure."""
-        match self.settings:
-            case {"loss": "center", "lam": lam}:
-                return f"center, λ = {lam:g}" if lam else "softmax (λ = 0)"
-            case {"loss": "triplet", "normalize": normalize}:
-                return "triplet, circle" if normalize else "triplet, plane"
-        return self.settings["loss"]
+        return self.title or self.settings["loss"]
 
-    def described(self, **settings: Any) -> "Run":
+    @property
+    def classes(self) -> list[str]:
+        """The names that the labels index. Where the data has none, the labels' own numbers."""
+        if "classes" in self.arrays:
+            return self["classes"].tolist()
+        return [str(label) for label in range(int(self["test_labels"].max()) + 1)]
+
+    @property
+    def centers(self) -> np.ndarray | None:
+        """The learned centres (K, D), if the loss pulled towards any."""
+        return self.arrays.get("centers") if self.shows_centers else None
+
+    def described(self, **settings: Any) -> Self:
         """The same run, with more settings for its row."""
-        return Run(self.settings | settings, self.arrays)
+        return dataclasses.replace(self, settings=self.settings | settings)
+
+    def measures(self) -> dict[str, Any]:
+        """The arrays that are single values: the status, then the measures."""
+        return {name: value.item() for name, value in self.arrays.items() if value.ndim == 0}
 
     def row(self) -> dict[str, Any]:
-        """The settings, and the arrays that are single values: the status and the measures."""
-        return self.settings | {k: v.item() for k, v in self.arrays.items() if v.ndim == 0}
+        """The settings, the status and the measures."""
+        return self.settings | self.measures()
 
 
 def as_arrays(values: dict[str, Any]) -> Arrays:
     return {name: np.asarray(value) for name, value in values.items()}
 
 
+def near_chance(score: float, chance: float) -> bool:
+    """Whether a score, in percent, is hardly better than guessing.
+
+    It is if it neither doubles what guessing gets, nor removes a tenth of guessing's errors.
+    """
+    return bool(score < chance + min(chance, (100 - chance) / 10))
+
+
 def table(runs: Iterable[Run]) -> pd.DataFrame:
     """One row for each run: settings, then status, then measures."""
     runs = list(runs)
     frame = pd.DataFrame([run.row() for run in runs])
-    settings = dict.fromkeys(["loss", "seed", *(name for run in runs for name in run.settings)])
+    settings = dict.fromkeys(["loss", "seed"])
+    for run in runs:
+        settings.update(run.settings)
     return frame[[*settings, *frame.columns.drop(list(settings))]]

@@ -36,7 +36,10 @@ def train_all(configs: Iterable[MnistConfig], cached: bool = True) -> list[Run]:
     for threads in set(map(_threads, results.missing)):
         jobs = [config for config in results.missing if _threads(config) == threads]
         run_jobs(work, jobs, sum(config.steps for config in jobs), threads)
-    return [Run(config.effective(), results.found[_canonical(config)]) for config in configs]
+    return [
+        Run(c.effective(), results.found[_canonical(c)], shows_centers=bool(_canonical(c).lam))
+        for c in configs
+    ]
 
 
 def train_custom(configs: Iterable[MnistConfig], loss: training.Loss, name: str) -> list[Run]:
