@@ -7,13 +7,24 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from PIL import Image
 
-from lossbook.plots.style import BLUE, DIGIT_COLOURS, GREY, LOSS_COLOURS, ORANGE, flag, panels
+from lossbook.plots.style import (
+    BLUE,
+    DIGIT_COLOURS,
+    GREY,
+    LOSS_COLOURS,
+    ORANGE,
+    flag,
+    page,
+    panels,
+    styled,
+)
 from lossbook.runs import Run
 
 Curves = Mapping[str, tuple[np.ndarray, np.ndarray]]  # A loss's values, and its gradients.
 MAP_POINTS = 600
 
 
+@styled
 def diagram() -> Figure:
     """A drawing of the problem, and of the two players."""
     figure, (problem, players) = panels(2, columns=1, height=2.3)
@@ -42,6 +53,7 @@ def diagram() -> Figure:
     return figure
 
 
+@styled
 def boundary_curves(p: np.ndarray, curves: Curves, t: float) -> Figure:
     figure, grid = panels(2)
     for index, (name, both) in enumerate(curves.items()):
@@ -56,6 +68,7 @@ def boundary_curves(p: np.ndarray, curves: Curves, t: float) -> Figure:
     return figure
 
 
+@styled
 def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
     figure, grid = panels(len(runs), columns=3, height=3)
     for axes, run in zip(grid, runs, strict=True):
@@ -72,6 +85,7 @@ def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
     return figure
 
 
+@styled
 def feature_map(run: Run, classes: Sequence[str]) -> Figure:
     """A t-SNE map of G's output on the target, coloured by true class."""
     from sklearn.manifold import TSNE
@@ -98,6 +112,7 @@ def feature_map(run: Run, classes: Sequence[str]) -> Figure:
     return figure
 
 
+@styled
 def confusion(run: Run, classes: Sequence[str]) -> Figure:
     """Where the images of each true class went, in percent of that class."""
     from sklearn.metrics import confusion_matrix
@@ -119,9 +134,10 @@ def confusion(run: Run, classes: Sequence[str]) -> Figure:
     return figure
 
 
+@styled
 def gallery(rows: Mapping[str, Sequence[tuple[Image.Image, str]]]) -> Figure:
     """Rows of pictures, each with a line of text."""
-    figure = Figure(figsize=(6.8, 1.9 * len(rows)), layout="constrained")
+    figure = page(1.9 * len(rows))
     strips = figure.subfigures(len(rows), squeeze=False).flat
     for strip, (title, pictures) in zip(strips, rows.items(), strict=True):
         strip.suptitle(title, weight="bold")

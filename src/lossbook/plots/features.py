@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lossbook.plots.style import BLUE, DIGIT_COLOURS, ORANGE, flag, panels
+from lossbook.plots.style import BLUE, DIGIT_COLOURS, ORANGE, flag, panels, styled
 from lossbook.runs import Run
 
 MOST_POINTS = 10_000
@@ -61,6 +61,7 @@ def _plane(count: int, columns: int) -> tuple[Figure, list[Axes]]:
     return figure, axes
 
 
+@styled
 def feature_grid(runs: Sequence[Run], columns: int = 2, title: str = "{name}") -> Figure:
     """The test features of each run, with any centres. `title` may name its settings."""
     figure, grid = _plane(len(runs), columns)
@@ -79,6 +80,7 @@ def three_losses(runs: Sequence[Run]) -> Figure:
     return feature_grid([first[name] for name in names], columns=3)
 
 
+@styled
 def petals(run: Run) -> Figure:
     """Training and test features, side by side."""
     figure, grid = _plane(2, 2)
@@ -89,6 +91,7 @@ def petals(run: Run) -> Figure:
     return figure
 
 
+@styled
 def formation(run: Run) -> Figure:
     """The same test images at several moments of training."""
     if run.status == "diverged":
@@ -102,6 +105,7 @@ def formation(run: Run) -> Figure:
     return figure
 
 
+@styled
 def centers_and_means(run: Run) -> Figure:
     figure, [axes] = _plane(1, 1)
     if flag(axes, run.status):
@@ -112,6 +116,7 @@ def centers_and_means(run: Run) -> Figure:
     return figure
 
 
+@styled
 def center_paths(paths: Mapping[str, np.ndarray], mean: np.ndarray) -> Figure:
     """Where one centre (steps, 2) went under each condition, on shared axes."""
     figure, grid = panels(len(paths), columns=3, height=2.7)
@@ -127,6 +132,7 @@ def center_paths(paths: Mapping[str, np.ndarray], mean: np.ndarray) -> Figure:
     return figure
 
 
+@styled
 def pair_histograms(pairs: Mapping[int, tuple[np.ndarray, np.ndarray]], status: str) -> Figure:
     """Squared distances of positive and of negative pairs, a panel for each moment."""
     figure, grid = panels(len(pairs))
@@ -142,6 +148,7 @@ def pair_histograms(pairs: Mapping[int, tuple[np.ndarray, np.ndarray]], status: 
     return figure
 
 
+@styled
 def mining_collapse(healthy: Run, hardest: Run) -> Figure:
     """The loss curves of two triplet runs, and the features of the second."""
     figure, (curves, plane) = panels(2, height=3.3)

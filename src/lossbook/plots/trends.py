@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lossbook import stats
-from lossbook.plots.style import BLUE, LOSS_COLOURS, MARKERS, RED, log_y, panels
+from lossbook.plots.style import BLUE, LOSS_COLOURS, MARKERS, RED, log_y, panels, styled
 
 NAMES = {"lam": "λ", "alpha": "α", "lambda1": "λ₁"}
 LOG_MEASURES = {"within", "between", "within_between"}
@@ -45,6 +45,7 @@ def _finish(figure: Figure, axes: Axes, table: pd.DataFrame) -> Figure:
     return figure
 
 
+@styled
 def against(table: pd.DataFrame, x: str, measures: Sequence[str], hue: str | None = None) -> Figure:
     """A panel for each measure, with the values of the setting `x` evenly spaced."""
     figure, grid = panels(len(measures), columns=3 if len(measures) == 3 else 2)
@@ -62,6 +63,7 @@ def against(table: pd.DataFrame, x: str, measures: Sequence[str], hue: str | Non
     return _finish(figure, grid[0], table)
 
 
+@styled
 def trade_off(table: pd.DataFrame) -> Figure:
     """Known against unknown recall as λ₁ varies, a curve for each loss."""
     figure, [axes] = panels(1, height=4.4)
@@ -80,6 +82,7 @@ def trade_off(table: pd.DataFrame) -> Figure:
     return _finish(figure, axes, table)
 
 
+@styled
 def differences(columns: Mapping[str, Mapping[str, stats.Interval]], label: str) -> Figure:
     """Paired differences with their intervals and a zero line, a panel for each column."""
     names = list(next(iter(columns.values())))
