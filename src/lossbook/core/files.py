@@ -1,7 +1,10 @@
 """Where the book's files are, and how to read and write files safely."""
 
+import errno
 import hashlib
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lossbook.core.errors import InputError
@@ -10,6 +13,14 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the book and its data inside the package. A checkout has them beside src/.
 INSTALLED = (PACKAGE / "bundle").is_dir()
 ROOT = PACKAGE / "bundle" if INSTALLED else PACKAGE.parents[1]
+ELSEWHERE = "choose another place"
+REMEDIES = {
+    errno.ENOSPC: "Free some space",
+    errno.EDQUOT: "Free some space",
+    errno.EACCES: "Allow writing there, close any program that has it open",
+    errno.EROFS: "Allow writing there",
+    errno.ENAMETOOLONG: "Shorten the name",
+}
 
 
 def data_path(name: str) -> Path:
@@ -45,12 +56,29 @@ def checked_data(name: str) -> Path:
     return path
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes, elsewhere: str = ELSEWHERE) -> None:
     """Replace a file in one step, so that no reader, and no interruption, leaves half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
+    with _scratch(path.parent, f"Cannot write {path}", elsewhere) as scratch:
         scratch.write_bytes(content)
         scratch.replace(path)
+
+
+def check_writable(folder: Path, elsewhere: str = ELSEWHERE) -> None:
+    """Make `folder` and try writing in it, before any long work whose result must go there."""
+    with _scratch(folder, f"Cannot write in {folder}", elsewhere) as scratch:
+        scratch.write_bytes(b"trial")
+
+
+@contextmanager
+def _scratch(folder: Path, failure: str, elsewhere: str) -> Iterator[Path]:
+    """A passing file in `folder`. An error becomes one line, with its cause and remedy."""
+    scratch = folder / f".{uuid.uuid4().hex}.tmp"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield scratch
+    except OSError as error:
+        remedy = REMEDIES.get(error.errno or 0, "Move what is in the way")
+        raise InputError(f"{failure}: {error.strerror}. {remedy}, or {elsewhere}.") from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()

@@ -1,9 +1,14 @@
 """Which devices and precision this machine offers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import cpuinfo
 import torch
 
 from lossbook.core.cores import cores
+
+CPU = torch.device("cpu")
 
 
 def devices() -> list[str]:
@@ -22,6 +27,26 @@ def native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels-last is quickest, but on MPS it gives wrong BatchNorm gradients (pytorch#175189)."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the global generators of the CPU and of `device`, and put them back afterwards.
+
+    All threads share them. `torch.manual_seed` would reach every GPU as well.
+    """
+    gpus = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(gpus, device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            state = torch.Generator(gpu).manual_seed(seed).get_state()
+            torch.get_device_module(gpu).set_rng_state(state, gpu)
+        yield
 
 
 def describe(device: torch.device) -> str:

@@ -2,14 +2,16 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
 from tqdm import tqdm
 
 from lossbook.core.cores import cores
+from lossbook.core.hardware import CPU
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -17,13 +19,17 @@ Tick = Callable[[int], object]
 
 
 def run_jobs(
-    work: Callable[[Job, Tick], Result], jobs: Sequence[Job], total: int, threads: int
+    work: Callable[[Job, Tick], Result],
+    jobs: Sequence[Job],
+    total: int,
+    threads: int,
+    device: torch.device = CPU,
 ) -> list[Result]:
     """`work(job, tick)` for each job, in order. Calls of `tick(n)` add up to `total`.
 
     Each job gets `threads` of torch's threads, however many jobs there are, as rounding depends
     on that number. Jobs run in Python threads: torch releases the GIL while it computes, and
-    threads need no second copy of torch or of the data.
+    threads need no second copy of torch or of the data. `device` is where they compute.
     """
     stopped = threading.Event()
     bar = tqdm(total=total, desc="Training", unit="step", leave=False, delay=1, mininterval=1)
@@ -33,17 +39,26 @@ def run_jobs(
             raise CancelledError
         bar.update(steps)
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    strict = torch.are_deterministic_algorithms_enabled()
-    if relax := torch.cuda.is_available() and not strict:  # By default, CUDA sums in any order.
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=True)
-    with bar, ThreadPoolExecutor(max(1, cores() // threads)) as pool:
+    workers = max(1, cores() // threads)
+    with bar, _repeatable(threads, device), ThreadPoolExecutor(workers) as pool:
         try:
             return list(pool.map(lambda job: work(job, tick), jobs))
         finally:
             stopped.set()  # After Ctrl-C, the jobs under way end at their next step.
-            torch.set_num_threads(before)
-            if relax:
-                torch.use_deterministic_algorithms(False)
+
+
+@contextmanager
+def _repeatable(threads: int, device: torch.device) -> Iterator[None]:
+    """Fix the order of sums for a while. By default, CUDA sums in any order."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    switch = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if switch:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        if switch:
+            torch.use_deterministic_algorithms(False)

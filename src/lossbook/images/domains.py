@@ -2,12 +2,11 @@
 
 from pathlib import Path
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from lossbook.core.errors import InputError
-from lossbook.images.folders import entries, find_images
+from lossbook.images.folders import by_class, find_images
 
 UNKNOWN = "unknown"
 
@@ -23,21 +22,9 @@ class Domains(NamedTuple):
     unsorted: list[Path]  # Target images that are in no class folder.
 
 
-def _by_class(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
-    """The images of each class folder, and those that are in none."""
-    inner = folder / "images"
-    if inner.is_dir() and not any(
-        p.is_dir() and find_images(p) for p in entries(folder) if p != inner
-    ):
-        folder = inner
-    # macOS may store é as e and an accent, where other systems store one character.
-    classes = {normalize("NFC", p.name): find_images(p) for p in entries(folder) if p.is_dir()}
-    return classes, [path for path in find_images(folder) if path.parent == folder]
-
-
 def read(source: Path, target: Path) -> Domains:
     """The target counts as labelled if it is all in folders, one named as a source class."""
-    known, loose = _by_class(source)
+    known, loose = by_class(source)
     for name, paths in known.items():
         if name.strip().casefold() == UNKNOWN:
             raise InputError(
@@ -56,7 +43,7 @@ def read(source: Path, target: Path) -> Domains:
     images = find_images(target)
     if not images:
         raise InputError(f"The target {target} holds no images")
-    sorted_images, _ = _by_class(target)
+    sorted_images, _ = by_class(target)
     # `Cat` in the target is the source's `cat`, unless the source has both.
     index = {name.casefold(): i for i, name in enumerate(classes)}
     index |= {name: i for i, name in enumerate(classes)}

@@ -10,9 +10,10 @@ from tqdm import tqdm
 from lossbook.core import cache, files, hardware
 from lossbook.core.errors import InputError
 from lossbook.images import backbones
-from lossbook.images.folders import find_images, open_image
+from lossbook.images.folders import find_images
+from lossbook.images.pictures import open_image
 
-SOURCE = cache.Source("images/backbones.py", "images/folders.py")
+SOURCE = cache.Source("images/backbones.py", "images/pictures.py")
 BATCH = 8
 FORMAT = 1
 

@@ -1,40 +1,119 @@
-"""Finding and opening images in folders as people really keep them."""
+"""Finding images in folders as people really keep them."""
 
+import os
+from collections import deque
 from pathlib import Path
-
-from PIL import Image, ImageOps
+from typing import NamedTuple
+from unicodedata import normalize
 
 from lossbook.core.errors import InputError
+from lossbook.images.pictures import is_image
+from lossbook.images.pictures import open_image as open_image
 
-EXTENSIONS = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
-# Where Pillow cannot read these, they get an error instead of being silently left out.
-EXTENSIONS |= {".avif", ".heic", ".heif"}
+# What systems and network drives leave in folders, beside names that start with a dot.
+LITTER = {
+    "__macosx", "icon\r", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information",
+    "lost+found", "@eadir", "#recycle", "#snapshot", "@__thumb", "@recycle", "@recently-snapshot",
+}  # fmt: skip
 
 
-def entries(folder: Path) -> list[Path]:
-    """What a folder holds, less the hidden litter of macOS and Jupyter."""
-    return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+class Listing(NamedTuple):
+    """All that lies below a folder, but litter. Each list is in a fixed order."""
+
+    images: list[Path]
+    folders: list[Path]
+    others: list[Path]  # Files that are not images.
+    repeats: list[Path]  # Links that loop, or lead to something listed under another name.
+
+
+def scan(folder: Path) -> Listing:
+    """Links are followed, and each file is listed once: under its own name, if that is here."""
+    found = Listing([], [], [], [])
+    root = _real(folder)
+    seen = {root, *root.parents}
+    waiting: deque[Path] = deque()
+
+    def enter(parent: Path) -> None:
+        for path in _entries(parent):
+            if path.is_symlink():
+                waiting.append(path)  # Links wait until everything else has been seen.
+            else:
+                waiting.appendleft(path)
+
+    enter(folder)
+    while waiting:
+        path = waiting.popleft()
+        real = _real(path)
+        if real in seen or _real(path.parent).is_relative_to(real):
+            found.repeats.append(path)
+            continue
+        seen.add(real)
+        if path.is_dir():
+            found.folders.append(path)
+            enter(path)
+        elif (path.is_file() or not path.exists()) and is_image(path):  # Never a pipe.
+            found.images.append(path)
+        else:
+            found.others.append(path)
+    return Listing(*(sorted(paths, key=lambda path: path.parts) for paths in found))
 
 
 def find_images(folder: Path) -> list[Path]:
     """Every image at any depth below `folder`, in a fixed order."""
-    found = []
-    for path in entries(folder):
-        if path.is_dir():
-            found += find_images(path)
-        elif path.suffix.lower() in EXTENSIONS:
-            found.append(path)
-    return found
+    return scan(folder).images
 
 
-def open_image(path: Path) -> Image.Image:
-    """The picture as a viewer shows it: upright, in RGB, on white where it is transparent."""
+def by_class(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
+    """The images of each class folder, and those in none. A lone `images/` level is passed."""
+    found = scan(folder)
+    top = folder
+    if {path.relative_to(folder).parts[0] for path in found.images} == {"images"}:
+        top = folder / "images"
+    classes: dict[str, list[Path]] = {_nfc(p.name): [] for p in found.folders if p.parent == top}
+    loose = []
+    for path in found.images:
+        first, *rest = path.relative_to(top).parts or [path.name]
+        if rest:
+            classes[_nfc(first)].append(path)
+        else:
+            loose.append(path)
+    return classes, loose
+
+
+def left_out(folder: Path) -> str:
+    """What `folder` holds that is not used, in words for the user. Empty if there is nothing."""
+    found = scan(folder)
+    kinds = [
+        (found.others, "file that is not an image", "files that are not images"),
+        (found.repeats, "link that loops or repeats", "links that loop or repeat"),
+    ]
+    sentences = []
+    for paths, one, many in kinds:
+        if paths:
+            examples = ", ".join(path.relative_to(folder).as_posix() for path in paths[:3])
+            more = ", …" if len(paths) > 3 else ""
+            kind = one if len(paths) == 1 else many
+            sentences.append(f"Left out of {folder.name}: {len(paths)} {kind} ({examples}{more}).")
+    return " ".join(sentences)
+
+
+def inside(path: Path, folder: Path) -> bool:
+    """Whether `path` is `folder` or lies below it, once links are followed."""
+    return _real(path).is_relative_to(_real(folder))
+
+
+def _entries(folder: Path) -> list[Path]:
     try:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the image {path}: {error}") from None
-    if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey to white.
-        image = image.point(lambda value: value / 257)
-    white = Image.new("RGBA", image.size, "white")
-    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot list the folder {folder}: {error.strerror}") from None
+    return [p for p in paths if not p.name.startswith(".") and p.name.lower() not in LITTER]
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` fails on a link to itself.
+
+
+def _nfc(name: str) -> str:
+    """macOS may store é as e and an accent, where other systems store one character."""
+    return normalize("NFC", name)
