@@ -2,6 +2,9 @@
 
 The seed is the unit throughout: the six Office-31 tasks share images, so they are averaged within
 a seed first. Intervals cover training noise only.
+
+A table has a row for each run. Its settings are the columns before `status`, and runs with
+different settings are averaged only where `over` names those settings.
 """
 
 import math
@@ -11,7 +14,11 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.special import stdtrit
 
-from lossbook.core.errors import InputError
+from lossbook.core import tables
+from lossbook.core.errors import InputError, check_names
+
+SPLITS = ("split", "known", "unknown")  # With `over=SPLITS`, class splits are averaged like tasks.
+SCORED_ON = ("dataset", "target", "task", *SPLITS)  # A difference needs these to be the same.
 
 
 class Interval(NamedTuple):
@@ -35,35 +42,89 @@ def interval(values: pd.Series) -> Interval:
     return Interval(values.mean(), stdtrit(len(values) - 1, 0.975) * values.sem())
 
 
-def where(table: pd.DataFrame, **settings: object) -> pd.DataFrame:
-    """The rows with these settings."""
-    for name, value in settings.items():
+def where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """The rows with these values."""
+    for name, value in values.items():
         table = table[table[name] == value]
     return table
 
 
-def by_seed(table: pd.DataFrame, measure: str) -> pd.Series:
+def settings(table: pd.DataFrame) -> list[str]:
+    """The columns before `status`, less `point`, which only names a sweep's folder."""
+    check_names(["status"], list(table), "column")
+    return [name for name in table.columns[: list(table).index("status")] if name != "point"]
+
+
+def _keys(table: pd.DataFrame, names: Sequence[str]) -> list[tuple]:
+    """For each row, its values in those of `names` that are columns, in a form that compares."""
+    columns = table[[name for name in names if name in table]]
+    columns = columns.map(tables.joined).astype(object).where(columns.notna(), None)
+    return [tuple(row) for row in columns.to_numpy()]
+
+
+def varying(table: pd.DataFrame, over: Sequence[str] = ()) -> list[str]:
+    """The settings in which the rows differ, other than those that are averaged over."""
+    names = [name for name in settings(table) if name not in ("seed", "task", *over)]
+    return [name for name in names if len(set(_keys(table, [name]))) > 1]
+
+
+def _check_repeats(table: pd.DataFrame, over: Sequence[str]) -> None:
+    """The rows must be one experiment, repeated whole for each seed."""
+    if names := varying(table, over):
+        raise InputError(
+            f"These runs differ in {', '.join(names)}. Pick one value with stats.where, "
+            f"or average them on purpose with over={names}."
+        )
+    runs, parts = _keys(table, ["seed", "task", *over]), _keys(table, ["task", *over])
+    if len(set(runs)) < len(runs):
+        raise InputError(
+            "Two rows have the same seed and settings. Drop the repeat or, if the runs differ, "
+            "say how in a column before status."
+        )
+    if len(runs) != table.seed.nunique() * len(set(parts)):
+        raise InputError(f"Each seed needs a run for every {' and '.join(['task', *over])}")
+
+
+def by_seed(table: pd.DataFrame, measure: str, over: Sequence[str] = ()) -> pd.Series:
     """A measure's mean for each seed. A seed with a failed run is NaN, not a mean of the rest."""
+    check_names(["seed", measure], list(table), "column")
+    _check_repeats(table, over)
     healthy = table[measure].where(table.status == "ok").astype(float)
     return healthy.groupby(table.seed).agg(lambda values: values.mean(skipna=False))
 
 
-def paired(first: pd.DataFrame, second: pd.DataFrame, measure: str) -> Interval:
-    """The first runs minus the second, seed by seed."""
-    if "split" in first and set(first.split) != set(second.split):
-        raise InputError("Scores on different class splits cannot be compared")
-    return interval(by_seed(first, measure) - by_seed(second, measure))
+def paired(
+    first: pd.DataFrame, second: pd.DataFrame, measure: str, over: Sequence[str] = ()
+) -> Interval:
+    """The first runs minus the second, seed by seed. Both need the same seeds and test images."""
+    if first.empty or second.empty:
+        raise InputError("One side of the comparison has no runs")
+    difference = by_seed(first, measure, over) - by_seed(second, measure, over)
+    matched = [name for name in ("seed", *SCORED_ON, *over) if name in first and name in second]
+    for names in [*([name] for name in matched), matched]:
+        if set(_keys(first, names)) != set(_keys(second, names)):
+            raise InputError(f"Runs that differ in {' or '.join(names)} cannot be paired")
+    return interval(difference)
 
 
-def summary(table: pd.DataFrame, by: Sequence[str], measures: Sequence[str]) -> pd.DataFrame:
-    """Each measure as text, `mean ± half-width`, for each group, with a count of failed runs."""
+def summary(
+    table: pd.DataFrame, by: Sequence[str], measures: Sequence[str], over: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Each measure as text, `mean ± half-width`, for each group, with a count of failed runs.
+
+    A setting that varies within a group is added to `by`, so that its runs stay apart.
+    """
+    check_names(by, list(table), "column")
+    table = table.map(tables.joined)
+    groups = table.groupby(list(by), sort=False, dropna=False)
+    by = list(dict.fromkeys([*by, *(name for _, rows in groups for name in varying(rows, over))]))
     rows = []
-    for key, group in table.groupby(list(by), sort=False, dropna=False):
+    for key, group in table.groupby(by, sort=False, dropna=False):
         row = dict(zip(by, key, strict=True))
-        row |= {measure: str(interval(by_seed(group, measure))) for measure in measures}
+        row |= {measure: str(interval(by_seed(group, measure, over))) for measure in measures}
         failed = group.status[group.status != "ok"].value_counts()
         rows.append(row | {"failed runs": ", ".join(f"{n} {how}" for how, n in failed.items())})
-    frame = pd.DataFrame(rows).set_index(list(by))
+    frame = pd.DataFrame(rows).set_index(by)
     return frame.drop(columns="failed runs") if (table.status == "ok").all() else frame
 
 

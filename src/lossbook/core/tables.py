@@ -27,10 +27,16 @@ ACCENTS = {
 }  # fmt: skip
 
 
+def joined(value: Any) -> Any:
+    """A list as one piece of text, and any other value as it is."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value)) or "[]"
+    return value
+
+
 def cell(value: Any) -> Any:
     """A leading apostrophe stops a spreadsheet from running text such as `=1+1` as a formula."""
-    if isinstance(value, list | tuple):
-        value = ",".join(map(str, value)) or "[]"
+    value = joined(value)
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"
     return value
