@@ -1,17 +1,19 @@
 import itertools
+import math
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_metric_learning import distances, miners, reducers
-from pytorch_metric_learning.losses import TripletMarginLoss
+from pytorch_metric_learning.losses import ArcFaceLoss, CosFaceLoss, TripletMarginLoss
 from torch.autograd import gradcheck
 from torch.testing import assert_close
 
 from lossbook import losses
 
 MINING = ["semi-hard", "all", "hardest"]
+MARGINS = [losses.CosFaceLoss, losses.ArcFaceLoss]
 
 
 def double(values):
@@ -82,6 +84,65 @@ def test_losses_follow_their_input_to_another_device():
     for kind in (losses.SoftmaxLoss, losses.CenterLoss):
         assert kind(4, 3).double().to("meta")(x, y).is_meta
     assert losses.symmetric_kl(losses.unknown_logit(losses.reverse_gradient(x))).is_meta
+
+
+def margin_loss(kind, weights, scale=10, margin=0.5):
+    loss = kind(*weights.shape, scale, margin).to(weights.dtype)
+    loss.classifier.weight.data = weights.detach().clone()
+    return loss
+
+
+@pytest.mark.parametrize("width", [2, 16])  # In the plane, many angles pass π − m.
+@pytest.mark.parametrize(("scale", "margin"), [(10, 0), (10, 0.1), (64, 0.5)])
+@pytest.mark.parametrize("kind", MARGINS)
+def test_margin_losses_match_pytorch_metric_learning(kind, scale, margin, width):
+    x, y = batch(size=200, width=width)
+    weights, _ = batch(size=4, width=width, seed=1)
+    ours = margin_loss(kind, weights, scale, margin)
+    if kind is losses.CosFaceLoss:
+        theirs = CosFaceLoss(4, width, margin=margin, scale=scale)
+    else:
+        theirs = ArcFaceLoss(4, width, margin=math.degrees(margin), scale=scale)
+    theirs.W.data = weights.detach().T.clone()
+    assert_close(ours(x, y), theirs(x, y))
+    our_x, our_weights = torch.autograd.grad(ours(x, y), [x, ours.classifier.weight])
+    their_x, their_weights = torch.autograd.grad(theirs(x, y), [x, theirs.W])
+    assert_close([our_x, our_weights], [their_x, their_weights.T])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("kind", MARGINS)
+def test_margin_losses_are_finite_at_cosines_of_one_and_minus_one(kind, dtype):
+    weights = torch.cat([torch.eye(3), batch(size=50)[0].detach()]).to(dtype)
+    loss = margin_loss(kind, weights)
+    x = torch.cat([weights, -weights, 0 * weights]).requires_grad_()
+    value = loss(x, torch.arange(len(weights)).repeat(3))
+    value.backward()
+    assert all(t.isfinite().all() for t in (value, x.grad, loss.classifier.weight.grad))
+
+
+@pytest.mark.parametrize("kind", MARGINS)
+def test_margin_scores_are_plain_cosines_whatever_the_lengths(kind):
+    loss = margin_loss(kind, double([[100, 0], [0, 0.01]]))
+    assert_close(loss.scores(double([[3, 4], [-30, 0]])), double([[0.6, 0.8], [-1, 0]]))
+
+
+@pytest.mark.parametrize("margin", [0.1, 0.5, 1.5])
+@pytest.mark.parametrize("kind", MARGINS)
+def test_a_margin_never_helps_and_a_wider_angle_always_costs_more(kind, margin):
+    cosines = torch.linspace(0, math.pi, 500).double().cos()
+    lowered = kind(2, 2, 10, margin).lowered(cosines)
+    assert (lowered < cosines).all()
+    assert (lowered.diff() < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("scale", "margin", "fault"),
+    [(0, 0.1, "scale"), (math.nan, 0.1, "scale"), (10, -0.1, "margin"), (10, 28.6, "degrees")],
+)
+def test_bad_margin_settings_are_refused(scale, margin, fault):
+    with pytest.raises(ValueError, match=fault):
+        losses.ArcFaceLoss(10, 2, scale, margin)
 
 
 @pytest.mark.parametrize("mining", MINING)

@@ -6,6 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lossbook.core.errors import InputError
+from lossbook.losses.checks import checked
+from lossbook.losses.precision import linear, unit
+
 
 class MarginLoss(nn.Module):
     """−log softmax(s · cos θ)_y, with the true class's cosine lowered by a margin.
@@ -15,20 +19,25 @@ class MarginLoss(nn.Module):
 
     def __init__(self, classes: int, width: int, scale: float, margin: float) -> None:
         super().__init__()
+        if not 0 < scale < math.inf:
+            raise InputError(f"scale must be a number above 0, not {scale}")
+        if not 0 <= margin < 2:  # Two cosines differ by 2 at most. This catches degrees too.
+            raise InputError(f"margin must be from 0 to below 2, and never degrees, not {margin}")
         self.scale = scale
         self.margin = margin
         self.classifier = nn.Linear(width, classes, bias=False)
 
     def scores(self, features: Tensor) -> Tensor:
         """cos θ_j, with no margin: (B, D) to (B, K). The largest is the predicted class."""
-        return F.normalize(features) @ F.normalize(self.classifier.weight).T
+        return linear(unit(features), unit(self.classifier.weight))
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         """features (B, D) and labels (B,) to a scalar."""
-        cosines = self.scores(features)
-        true = labels[:, None]
-        cosines = cosines.scatter(1, true, self.lowered(cosines.gather(1, true)))
-        return F.cross_entropy(self.scale * cosines, labels)
+        x, y = checked(features, labels, *self.classifier.weight.shape)
+        cosines = self.scores(x)
+        true_cosine = cosines.gather(1, y[:, None])
+        cosines = cosines.scatter(1, y[:, None], self.lowered(true_cosine))
+        return F.cross_entropy(self.scale * cosines, y, reduction="sum") / max(len(y), 1)
 
     def lowered(self, cosine: Tensor) -> Tensor:
         """What stands in the place of the true class's cosine."""

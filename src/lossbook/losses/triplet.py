@@ -6,10 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from lossbook.core.errors import InputError
+from lossbook.losses.checks import checked
+from lossbook.losses.precision import at_least_single, unit
+
 
 def squared_distances(features: Tensor) -> Tensor:
     """‖x_i − x_j‖² for every pair, in at least single precision: (B, D) to (B, B)."""
-    x = features.to(torch.promote_types(features.dtype, torch.float32))
+    x = at_least_single(features)
     x = x - x[:1].detach()  # Far from the origin, the subtraction below would lose every digit.
     with torch.autocast(x.device.type, enabled=False):
         squares = x.square().sum(dim=1)
@@ -28,17 +32,20 @@ def triplet_loss(
     features (B, D) and labels (B,) to a scalar, which is 0 where no triplet is mined.
     """
     if mining not in ("semi-hard", "all", "hardest"):
-        raise ValueError(f"mining must be 'semi-hard', 'all' or 'hardest', not {mining!r}")
-    if not margin > 0:
-        raise ValueError(f"margin must be above 0, not {margin}")
-    d = squared_distances(F.normalize(features) if normalize else features)
-    same = labels[:, None] == labels
+        raise InputError(f"mining must be 'semi-hard', 'all' or 'hardest', not {mining!r}")
+    if not 0 < margin < math.inf:
+        raise InputError(f"margin must be a number above 0, not {margin}")
+    x, y = _never_empty(*checked(features, labels))
+    d = squared_distances(unit(x) if normalize else x)
+    d = d + 0 * x.detach().sum()  # A row that overflowed shows in the loss, mined or not.
+    same = y[:, None] == y
     positives, negatives = same.sum(dim=1) - 1, (~same).sum(dim=1)
+    most_positives = max(int(positives.max()), 1)
 
     # A row for each anchor: positives farthest first, negatives nearest first.
     # The padding is out of reach of the margin, so it costs nothing.
     d_ap = d.masked_fill(~same | torch.eye(len(d), dtype=torch.bool, device=d.device), -margin - 1)
-    d_ap = d_ap.topk(max(int(positives.max()), 1)).values
+    d_ap = d_ap.topk(most_positives).values
     d_an = d.masked_fill(same, math.inf).sort().values
 
     if mining == "hardest":
@@ -54,6 +61,12 @@ def triplet_loss(
     else:
         start = torch.zeros_like(stop)
         triplets = (positives * negatives).sum()
-    sums = F.pad(d_an.cumsum(dim=1), (1, 0))
+    sums = F.pad(d_an, (1, 0)).cumsum(dim=1)
     total = (stop - start) * (d_ap + margin) - (sums.gather(1, stop) - sums.gather(1, start))
     return total.sum() / triplets.clamp(min=1)
+
+
+def _never_empty(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """An empty batch becomes one row, which has no triplet either. An `if` would not compile."""
+    missing = max(len(y), 1) - len(y)
+    return F.pad(x, (0, 0, 0, missing)), F.pad(y, (0, missing))
