@@ -7,21 +7,28 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from PIL import Image
 
+from lossbook.plots.plane import name_clusters, sample, scatter
 from lossbook.plots.style import (
     BLUE,
-    DIGIT_COLOURS,
     GREY,
-    LOSS_COLOURS,
     ORANGE,
+    class_colours,
     flag,
+    legend,
+    method_colours,
+    name_ticks,
     page,
     panels,
+    set_title,
+    shortened,
     styled,
+    two_histograms,
 )
 from lossbook.runs import Run
 
 Curves = Mapping[str, tuple[np.ndarray, np.ndarray]]  # A loss's values, and its gradients.
 MAP_POINTS = 600
+MOST_NAMED = 36  # Rows of a confusion matrix that can each have a name, and numbers in their cells.
 
 
 @styled
@@ -40,7 +47,7 @@ def diagram() -> Figure:
     problem.set(xlim=(-0.5, 9.5), ylim=(-0.4, 2.7))
 
     boxes = {0.6: "frozen\nbackbone", 3.1: "generator\nG", 5.6: "classifier\nC"}
-    for x, name in (boxes | {8.3: "K known classes,\nand p(unknown)"}).items():
+    for x, name in (boxes | {8.55: "K known classes,\nand p(unknown)"}).items():
         box = {"boxstyle": "round,pad=0.5", "fc": "#eef3f8", "ec": GREY} if x in boxes else None
         players.text(x, 1.5, name, ha="center", va="center", bbox=box)
     for x in boxes:
@@ -55,82 +62,95 @@ def diagram() -> Figure:
 
 @styled
 def boundary_curves(p: np.ndarray, curves: Curves, t: float) -> Figure:
-    figure, grid = panels(2)
+    """Each loss and its gradient against p(unknown), with the boundary `t` marked."""
+    figure, grid = panels(2, height=3.3)
+    colours = method_colours(len(curves))
     for index, (name, both) in enumerate(curves.items()):
         for axes, values in zip(grid, both, strict=True):
-            colour = LOSS_COLOURS.get(name, f"C{index}")
-            axes.plot(p, values, ["-", "--", ":"][index % 3], color=colour, label=name)
+            axes.plot(p, values, ["-", "--", ":"][index % 3], color=colours[index], label=name)
+    legend(figure, grid[0].get_lines(), list(curves))
     for axes, title in zip(grid, ["loss", "gradient with respect to z"], strict=True):
         axes.axvline(t, color=GREY, linewidth=0.6)
         axes.axhline(0, color=GREY, linewidth=0.6)
-        axes.set(xlabel="p(unknown)", title=title)
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        axes.secondary_xaxis("top").set_xticks([t], [f"t = {t:g}"])
+        axes.set(xlabel="p(unknown)", ylabel=title)
     return figure
 
 
 @styled
 def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
-    figure, grid = panels(len(runs), columns=3, height=3)
+    """Each run's unknown score, for images of the `known` classes and for the rest."""
+    figure, grid = panels(len(runs), columns=2 if len(runs) == 4 else 3, height=3)
+    keys = {}
     for axes, run in zip(grid, runs, strict=True):
-        entropy = run.settings["loss"] == "source_only"
-        axes.set(title=run.name, xlabel="entropy / log K" if entropy else "p(unknown)")
         if flag(axes, run.status):
             score, unknown = run["unknown_score"], run["labels"] == known
-            bins = np.linspace(0, 1, 21).tolist()
-            axes.hist(score[~unknown], bins, color=BLUE, label="known")
-            axes.hist(score[unknown], bins, histtype="step", color=ORANGE, lw=2, label="unknown")
-            figure.legends = []
-            figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    grid[0].set_ylabel("target images")
+            bins = np.linspace(min(0, score.min()), max(1, score.max()), 21)
+            two_histograms(axes, {"known": score[~unknown], "unknown": score[unknown]}, bins)
+            handles, names = axes.get_legend_handles_labels()
+            keys.update(zip(names, handles, strict=True))
+        set_title(axes, run.name)
+        axes.set(xlabel=run.score_name, ylabel="")
+    figure.supylabel("target images")
+    if keys:
+        legend(figure, list(keys.values()), list(keys))
     return figure
 
 
 @styled
 def feature_map(run: Run, classes: Sequence[str]) -> Figure:
-    """A t-SNE map of G's output on the target, coloured by true class."""
+    """G's output on the target, by true class. Above two dimensions it is a t-SNE map."""
+    figure, [axes] = panels(1, height=5.4)
+    if not flag(axes, run.status):
+        return figure
+    rows = sample(len(run["labels"]), MAP_POINTS)
+    hidden, labels = run["hidden"][rows].astype(np.float32), run["labels"][rows]
+    width = hidden.shape[1]
+    if width <= 2 or (hidden == hidden[0]).all():  # t-SNE cannot map a single point.
+        scatter(axes, hidden, labels, [*classes, "unknown"])
+        return figure
+
     from sklearn.manifold import TSNE
 
-    figure, [axes] = panels(1, height=5)
-    if flag(axes, run.status):
-        rows = np.random.default_rng(0).permutation(len(run["labels"]))[:MAP_POINTS]
-        hidden, labels = run["hidden"][rows].astype(np.float32), run["labels"][rows]
-        tsne = TSNE(perplexity=min(30, len(rows) / 3), max_iter=400, random_state=0)
-        points = tsne.fit_transform(hidden)
-        axes.plot(
-            *points[labels == len(classes)].T, "x", color="black", mew=0.6, ms=4, label="unknown"
-        )
-        for label in np.unique(labels[labels < len(classes)]):
-            own, colour = points[labels == label], DIGIT_COLOURS[label % 10]
-            axes.plot(*own.T, "o", color=colour, ms=4)
-            axes.annotate(
-                classes[label], tuple(np.median(own, axis=0)), (0, 11), textcoords="offset points",
-                ha="center", fontsize=9, bbox={"fc": "white", "ec": colour, "pad": 1.5},
-            )  # fmt: skip
-        axes.margins(0.1)
-        axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
-        figure.legend(loc="outside upper center")
+    tsne = TSNE(perplexity=min(30, len(rows) / 3), max_iter=400, random_state=0)
+    points = tsne.fit_transform(hidden)
+    known = labels < len(classes)
+    if not known.all():
+        crosses = axes.plot(*points[~known].T, "x", color="black", mew=0.6, ms=4)
+        legend(figure, crosses, ["unknown"])
+    colours = np.array(class_colours(len(classes)))
+    axes.scatter(*points[known].T, c=colours[labels[known]], s=16, zorder=3)
+    name_clusters(axes, points, labels, classes)
+    axes.margins(0.1)
+    axes.set(xlabel=f"t-SNE 1 (projected from {width}-D)", ylabel="t-SNE 2", xticks=[], yticks=[])
     return figure
 
 
 @styled
 def confusion(run: Run, classes: Sequence[str]) -> Figure:
     """Where the images of each true class went, in percent of that class."""
+    import seaborn as sns
     from sklearn.metrics import confusion_matrix
 
     names = [*classes, "unknown"]
-    figure, [axes] = panels(1, height=5.8)
-    if flag(axes, run.status):
-        pair = run["labels"], run["predictions"][-1]
-        shares = 100 * confusion_matrix(*pair, labels=range(len(names)), normalize="true")
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
-        size = min(9, 150 / len(names))
-        for row, column in np.argwhere(shares >= 0.5):
-            share = shares[row, column]
-            colour = "white" if share > 55 else "black"
-            axes.text(column, row, f"{share:.0f}", ha="center", va="center", c=colour, size=size)
-        axes.set_xticks(range(len(names)), names, rotation=50, ha="right", size=size)
-        axes.set_yticks(range(len(names)), names, size=size)
-        axes.set(xlabel="predicted", ylabel="true class")
+    figure, [axes] = panels(1, height=min(6.4, 2.5 + 0.4 * len(names)))
+    if not flag(axes, run.status):
+        return figure
+    pair = run["labels"], run["predictions"][-1]
+    shares = 100 * confusion_matrix(*pair, labels=range(len(names)), normalize="true")
+    many = len(names) > MOST_NAMED
+    numbers = np.where(shares > 0.5, np.char.mod("%.0f", shares), "")
+    sns.heatmap(
+        shares, vmin=0, vmax=100, cmap="Blues", square=True, xticklabels=False, yticklabels=False,
+        annot=False if many else numbers, fmt="", annot_kws={"size": min(12, 170 / len(names))},
+        cbar=many, cbar_kws={"label": "% of the true class", "shrink": 0.6}, rasterized=many,
+        ax=axes,
+    )  # fmt: skip
+    axes.set(xlabel="predicted", ylabel="true class")
+    most = 20 if many else MOST_NAMED
+    name_ticks(axes.xaxis, names, most, slanted=True, first=0.5)
+    name_ticks(axes.yaxis, names, most, first=0.5)
+    axes.tick_params(labelsize=min(12, 220 / len(axes.get_yticks())))
     return figure
 
 
@@ -145,6 +165,7 @@ def gallery(rows: Mapping[str, Sequence[tuple[Image.Image, str]]]) -> Figure:
             strip.subplots(1, len(pictures), squeeze=False).flat, pictures, strict=True
         ):
             axes.imshow(image)
-            axes.set_title(text, fontsize=9)
+            lines = [shortened(line, 84 // len(pictures)) for line in text.splitlines()]
+            axes.set_title("\n".join(lines), fontsize=10)
             axes.set_axis_off()
     return figure
