@@ -83,7 +83,7 @@ print(*sys.modules)
 
 def test_our_look_and_the_users_stay_apart():
     def picture():
-        return plots.style.render(plots.trends.against(scores(), "gamma", ["within"]))
+        return plots.style.render(plots.trends.against(scores(), "gamma", ["within"], "loss"))
 
     plain = picture()
     theirs = {"font.size": 30, "axes.grid": True, "ytick.color": "red", "savefig.bbox": "tight"}
@@ -122,7 +122,7 @@ def test_dollars_stay_text_when_the_user_saves(tmp_path):
     for figure in [
         plots.features.feature_grid([clusters(names), clusters(names, width=1)]),
         plots.adaptation.confusion(adapted([0, 1, 2], [0, 1, 2]), names),
-        plots.trends.against(scores().replace("ours", "$x^$"), "loss", ["within"], "loss"),
+        plots.trends.against(scores().replace("ours", "$x^$"), "loss", ["within"], "gamma"),
     ]:
         figure.savefig(tmp_path / "figure.svg")
         assert "$x^$" in (tmp_path / "figure.svg").read_text(encoding="utf-8")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from PIL import Image
@@ -81,7 +82,7 @@ def boundary_curves(p: np.ndarray, curves: Curves, t: float) -> Figure:
 def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
     """Each run's unknown score, for images of the `known` classes and for the rest."""
     figure, grid = panels(len(runs), columns=2 if len(runs) == 4 else 3, height=3)
-    keys = {}
+    keys: dict[str, Artist] = {}
     for axes, run in zip(grid, runs, strict=True):
         if flag(axes, run.status):
             score, unknown = run["unknown_score"], run["labels"] == known
@@ -119,7 +120,8 @@ def feature_map(run: Run, classes: Sequence[str]) -> Figure:
         crosses = axes.plot(*points[~known].T, "x", color="black", mew=0.6, ms=4)
         legend(figure, crosses, ["unknown"])
     colours = np.array(class_colours(len(classes)))
-    axes.scatter(*points[known].T, c=colours[labels[known]], s=16, zorder=3)
+    x, y = points[known].T
+    axes.scatter(x, y, c=colours[labels[known]], s=16, zorder=3)
     name_clusters(axes, points, labels, classes)
     axes.margins(0.1)
     axes.set(xlabel=f"t-SNE 1 (projected from {width}-D)", ylabel="t-SNE 2", xticks=[], yticks=[])

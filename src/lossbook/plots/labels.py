@@ -86,14 +86,14 @@ class _Placer(Artist):
             _, half = box(text)
             places = _around(to_page.transform(anchor) / pixels, half)
             free = _is_free(places, half, frame, taken)
-            text.set_visible(free.any())
             if not free.any():
+                text.set_visible(False)
                 continue
             hidden = (np.abs(places[free, None] - avoid) < half).all(axis=2).sum(axis=1)
             best = places[free][np.argmin(GAPS[free] + self.care * np.sqrt(hidden))]
             x, y = to_page.inverted().transform(best * pixels)
             text.set_position((x, y))
-            leaders.append([anchor, (x, y)])
+            leaders.append(np.array([anchor, (x, y)]))
             taken.append((best, half))
             room -= np.prod(2 * half)
         self.leaders.set_segments(leaders)

@@ -107,7 +107,8 @@ def scatter(
     shown = sample(len(points), MOST_POINTS)
     colours = np.array(class_colours(len(classes)))[labels[shown]]
     size = np.clip(10_000 / len(shown), 2.5, 16)
-    axes.scatter(*points[shown].T, c=colours, s=size, alpha=0.6, linewidths=0)
+    x, y = points[shown].T
+    axes.scatter(x, y, c=colours, s=size, alpha=0.6, linewidths=0)
     if centers is not None:
         x, y = plane.place(centers).T
         axes.scatter(x, y, c="white", edgecolors="black", s=14, linewidths=0.8, zorder=4.5)

@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Final
 
 import matplotlib
 import matplotlib.style
@@ -40,6 +40,7 @@ LOOK = {
     "svg.hashsalt": "lossbook",  # Without it, the ids in an SVG are random.
     "text.parse_math": False,  # A class named $x$ stays text.
 }
+TYPEFACE: Final = ("font.family", "font.serif", "font.sans-serif")
 UNDATED: dict[str, dict[str, None]] = {
     "png": {},
     "pdf": {"CreationDate": None},
@@ -56,8 +57,8 @@ SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 @contextmanager
 def _look() -> Iterator[None]:
     # The typeface stays the user's: the default one lacks the letters of many languages.
-    typeface = matplotlib.rcParams.find_all(r"^font\.(family|serif|sans-serif)$")
-    with matplotlib.style.context(["default", LOOK, dict(typeface)]):
+    typeface = {key: matplotlib.rcParams[key] for key in TYPEFACE}
+    with matplotlib.style.context(["default", LOOK, typeface]):
         yield
 
 
@@ -144,7 +145,9 @@ def name_ticks(
     """Name the places `first`, `first` + 1... of an axis: at `most` so many, the last included."""
     step = math.ceil(len(names) / most) or 1
     places = range((len(names) - 1) % step, len(names), step)
-    slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant: dict[str, Any] = (
+        {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     axis.set_ticks(np.add(places, first), [shortened(names[place]) for place in places], **slant)
     if step > 1:
         axis.set_label_text(f"{axis.get_label_text()} (1 in {step} named)")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -123,7 +124,8 @@ def trade_off(table: pd.DataFrame, along: str = "lambda1") -> Figure:
     figure, [axes] = panels(1, height=4.8)
     lines = _lines(table, "loss")
     looks = zip(method_colours(len(lines)), _markers(len(lines)), strict=True)
-    names, strokes = [], []
+    names = []
+    strokes: list[Any] = []  # The two ends of every line and bar, which labels must avoid.
     for rows, (colour, marker) in zip(lines.values(), looks, strict=True):
         values, groups = zip(*rows.groupby(along, dropna=False), strict=True)
         x, x_half = _intervals(groups, "unk")
