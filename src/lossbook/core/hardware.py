@@ -1,14 +1,20 @@
 """Which devices and precision this machine offers."""
 
+import functools
+import os
+import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import cpuinfo
 import torch
 
+from lossbook.core import cache, files, probe
 from lossbook.core.cores import cores
+from lossbook.core.errors import InputError, check_names
 
 CPU = torch.device("cpu")
+SOURCE = cache.Source("core/hardware.py", "core/probe.py", "losses/center.py")
 
 
 def devices() -> list[str]:
@@ -19,7 +25,67 @@ def devices() -> list[str]:
 
 
 def resolve(device: str) -> torch.device:
-    return torch.device(devices()[0] if device == "auto" else device)
+    """`auto` is LOSSBOOK_DEVICE, or else the best device that is seen to work."""
+    chosen = os.environ.get("LOSSBOOK_DEVICE") or "auto"
+    if device == "auto" and chosen != "auto":
+        device = chosen
+        if device != "cpu":
+            check_names([device], ["auto", *devices()], "LOSSBOOK_DEVICE")
+    if device == "cpu":
+        return CPU
+    return _trusted(devices()[0]) if device == "auto" else _usable(device)
+
+
+@functools.cache
+def _trusted(name: str) -> torch.device:
+    """The named device, if a training step there agrees with the CPU. Else the CPU."""
+    if name == "cpu":
+        return CPU
+    try:
+        fault = _fault(torch.device(name))
+    except Exception as error:  # No kernels, no memory, an operation that is missing, and so on.
+        fault = _first_line(error)
+    if fault:
+        print(f"Using the CPU, as a trial step on {name} failed: {fault}")
+        return CPU
+    return torch.device(name)
+
+
+@functools.cache
+def _usable(name: str) -> torch.device:
+    """A GPU chosen by name need only compute. torch also lists cards that are too old for it."""
+    try:
+        torch.ones(1, device=name).add(1).cpu()
+    except Exception as error:
+        raise InputError(
+            f"This torch cannot compute on {name}: {_first_line(error)}. Choose the device "
+            "'cpu', or install a torch built for this GPU from https://pytorch.org/get-started/."
+        ) from None
+    return torch.device(name)
+
+
+def _fault(device: torch.device) -> str:
+    """How a step on `device` differs from the CPU's, remembered. An error may pass, so is not."""
+    system = _gpu_name(device), platform.platform(), torch.__version__
+    entry = cache.entry("devices", system, SOURCE.digest())
+    if remembered := cache.load(entry):
+        return str(remembered["fault"])
+    with seeded(0, CPU):
+        found = probe.step(device, memory_format(device))
+    with seeded(0, CPU):
+        expected = probe.step(CPU, torch.contiguous_format)
+    fault = probe.disagreement(found, expected)
+    with suppress(InputError):  # Where the cache is read-only, the next process tries again.
+        files.write(entry, cache.npz({"fault": fault}))
+    return fault
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _gpu_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
 def native_bf16(device: torch.device) -> bool:
@@ -53,5 +119,5 @@ def describe(device: torch.device) -> str:
     used = "1 core" if cores() == 1 else f"{cores()} cores"
     name = f"{cpuinfo.get_cpu_info().get('brand_raw', 'CPU')}, {used}"
     if device.type != "cpu":
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        name = _gpu_name(device)
     return f"{name}, {'native bf16' if native_bf16(device) else 'no native bf16'}"
