@@ -1,8 +1,11 @@
 import hashlib
 import io
 import json
+import struct
+import sys
 import tarfile
 import threading
+import zlib
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -15,9 +18,9 @@ from PIL import Image
 
 from lossbook.chapter import notebooks
 from lossbook.core.errors import InputError
-from lossbook.images import backbones, domains, download
+from lossbook.images import backbones, domains, download, folders, pictures
 from lossbook.images.embed import embed, embed_folder
-from lossbook.images.folders import open_image
+from lossbook.images.pictures import open_image
 
 
 def save(path, kind=0, mode="RGB", **options):
@@ -42,6 +45,163 @@ def test_images_open_as_a_viewer_shows_them(tmp_path):
     assert open_image(tmp_path / "deep.png").getpixel((0, 0)) == (128, 128, 128)
 
 
+@pytest.mark.parametrize(
+    "name", ["a.HEIC", "a.ppm", "a.pgm", "a.jp2", "a.jpe", "a.tga", "a.bmp", "a.tif", "a.pcx"]
+)
+def test_all_that_pillow_reads_is_read(name, tmp_path):
+    plain = np.asarray(open_image(save(tmp_path / "plain.png")), float)
+    [path] = folders.find_images(save(tmp_path / "in" / name).parent)
+    assert np.abs(open_image(path) - plain).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name", "white"),
+    [
+        *[("f4", "a.tif", white) for white in (1, 255, 4095, 65535)],
+        *[
+            (dtype, "a.tif", white)
+            for dtype in ("<u2", ">u2", "i4")
+            for white in (255, 4095, 65535)
+        ],
+        *[("u2", name, 4095) for name in ("a.png", "a.pgm", "a.jp2")],
+    ],
+)
+def test_deep_grey_is_scaled(dtype, name, white, tmp_path):
+    Image.fromarray((np.array([[0, 0.2, 0.8]]) * white).astype(dtype)).save(tmp_path / name)
+    assert np.asarray(open_image(tmp_path / name))[0, :, 0].tolist() == [0, 51, 204]
+
+
+def deep_png(colours):
+    """Pillow cannot write 16-bit colour."""
+    chunks = [b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0)]
+    chunks += [b"IDAT" + zlib.compress(struct.pack(">x3H", *colours)), b"IEND"]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def deep_tiff(colours, order, deflate):
+    data = struct.pack(f"{order}3H", *colours)
+    data = zlib.compress(data) if deflate else data
+    tags = {256: 1, 257: 1, 258: 16, 259: 8 if deflate else 1, 262: 2, 273: 110, 277: 3}
+    tags[279] = len(data)
+    head = {"<": b"II", ">": b"MM"}[order] + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    rows = (struct.pack(f"{order}HHIH2x", tag, 3, 1, value) for tag, value in tags.items())
+    return head + b"".join(rows) + bytes(4) + data
+
+
+@pytest.mark.parametrize("white", [255, 4095, 65535])
+def test_deep_colour_is_scaled(white, tmp_path):
+    colours = 0, white // 5, white * 4 // 5
+    tiffs = [deep_tiff(colours, order, deflate) for order in "<>" for deflate in (False, True)]
+    for content in [deep_png(colours), *tiffs]:
+        (tmp_path / "a").write_bytes(content)
+        assert open_image(tmp_path / "a").getpixel((0, 0)) == (0, 51, 204)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([-0.01, 0.2, 1.02], [0, 51, 255]),
+        ([np.nan, 0.2, np.inf], [0, 51, 255]),
+        ([-1, -0.6, 1], [0, 51, 255]),
+        ([0, 2e8, 1e9], [0, 51, 255]),
+        ([False, True], [0, 255]),
+        ([0, 0], [0, 0]),
+    ],
+)
+def test_odd_ranges_are_not_blackened(values, expected):
+    assert pictures.to_bytes(np.array(values)).tolist() == expected
+
+
+def test_large_pictures_shrink_up_to_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    monkeypatch.setattr(pictures, "ENOUGH", 20)
+    exif = Image.Exif()
+    exif[0x0112] = 6  # On its side.
+    for name in ("a.jpg", "a.png"):
+        Image.new("RGB", (160, 80), "white").save(tmp_path / name, exif=exif)
+        assert open_image(tmp_path / name).size == (20, 40)
+    assert open_image(save(tmp_path / "b.gif", mode="P")).size == (20, 20)
+    (tmp_path / "huge.pgm").write_bytes(b"P5 20000 15001 255 ")
+    with pytest.raises(InputError, match="huge.pgm is over the limit of 300 megapixels"):
+        open_image(tmp_path / "huge.pgm")
+    assert Image.MAX_IMAGE_PIXELS == 1000
+
+
+def test_each_file_counts_once_and_the_rest_aloud(tmp_path, capsys):
+    top = tmp_path / "top"
+    for name in ["cat/1.png", "dog/2.png", "cat/@eaDir/1.png/thumb.jpg", "$RECYCLE.BIN/3.png"]:
+        save(top / name)
+    save(top / "dog/no extension", format="JPEG")
+    save(tmp_path / "sibling/4.png")
+    save(tmp_path / "far/owl/5.png")
+    save(tmp_path / "far/6.png")
+    for name in ["cat/clip.mov", "cat/data.h5", "cat/Thumbs.db"]:
+        (top / name).write_bytes(b"other")
+    links = {"loop": ".", "up": "..", "alias": "cat", "cat/0.png": "../dog/2.png"}
+    links |= {"owl": "../far/owl", "owl/up": ".."}
+    for name, destination in links.items():
+        (top / name).symlink_to(destination)
+    classes, loose = folders.by_class(top)
+    names = {name: [path.name for path in paths] for name, paths in classes.items()}
+    assert names == {"cat": ["1.png"], "dog": ["2.png", "no extension"], "owl": ["5.png"]}
+    assert loose == []
+    assert embed_folder(top, "pixels", tmp_path / "out.npz") == 4
+    said = capsys.readouterr().out
+    assert "2 files that are not images ('cat/clip.mov', 'cat/data.h5')" in said
+    assert "5 links that loop or repeat" in said
+
+
+def test_folders_and_pictures_need_no_torch(shell):
+    code = "import sys, lossbook.images.domains; sys.exit('torch' in sys.modules)"
+    assert shell(sys.executable, "-c", code).returncode == 0
+
+
+def read(tmp_path, source, target):
+    for domain, names in [("s", source), ("t", target)]:
+        for name in names:
+            save(tmp_path / domain / name / "1.png")
+    return domains.read(tmp_path / "s", tmp_path / "t")
+
+
+def test_spellings_match_and_unknown_folders_are_listed(tmp_path):
+    source = ["1", "c", "dog", "glass", "owl", "sea_lion"]
+    found = read(tmp_path, source, ["-1", "1", "Sea lion", "c", "c++", "dog ", "glass", "glasses"])
+    assert found.target_labels.tolist() == [6, 0, 5, 1, 6, 2, 3, 6]
+    assert found.notes == [
+        "Target folders that count as unknown: -1, c++, glasses.",
+        "Source classes with no folder in the target: owl.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "slip"),
+    [("sea_lion", "SeaLion"), ("cat", "cats"), ("puppies", "puppy"), ("café", "cafe"), ("7", "07")],
+)
+def test_near_misses_are_refused(name, slip, tmp_path):
+    with pytest.raises(InputError, match=f"'{slip}' is nearly the source class '{name}'"):
+        read(tmp_path, ["dog", name], ["dog", slip])
+
+
+def test_one_domain_inside_the_other_is_refused(tmp_path):
+    read(tmp_path, ["a", "b"], ["a", "b"])
+    (tmp_path / "s/link").symlink_to("../t")
+    for source, target in [("s", "s/a"), ("s", "."), ("s", "t")]:
+        with pytest.raises(InputError, match="is inside"):
+            domains.read(tmp_path / source, tmp_path / target)
+
+
+@pytest.mark.parametrize("backbone", backbones.TIMM_MODELS)
+def test_images_are_prepared_as_timm_would(backbone):
+    trained = timm.get_pretrained_cfg(backbones.TIMM_MODELS[backbone][0]).to_dict()
+    settings = timm.data.resolve_data_config(pretrained_cfg=trained)
+    theirs = timm.data.create_transform(**settings | {"input_size": 224, "crop_pct": 224 / 256})
+    ours = backbones.transform(trained)
+    image = Image.fromarray(np.random.default_rng(0).integers(256, size=(301, 423, 3), dtype="u1"))
+    assert torch.equal(ours(image), theirs(image))
+    assert ours(Image.new("RGB", (100_000, 1))).shape == (3, 224, 224)
+
+
 def test_real_folders(tmp_path):
     for name in ["s/images/a b/1.JPG", "s/images/café/2.png", "s/.ipynb_checkpoints/x.png",
                  "t/Cafe\u0301/3.png", "t/other/deep/4.png", "loose/batch 1/5.png"]:  # fmt: skip
@@ -49,6 +209,7 @@ def test_real_folders(tmp_path):
     for name in ["s/.DS_Store", "s/images/a b/._1.JPG", "s/images/notes.txt"]:
         (tmp_path / name).write_text("litter")
     found = domains.read(tmp_path / "s", tmp_path / "t")
+    assert "1 file that is not an image ('images/notes.txt')" in found.notes[0]
     assert found.classes == ["a b", "café"]
     assert [path.name for path in found.source] == ["1.JPG", "2.png"]
     assert found.target_labels.tolist() == [1, 2]
@@ -61,6 +222,7 @@ def test_real_folders(tmp_path):
         (["a/1.png"], "only the class 'a'"),
         (["a/1.png", "Unknown/1.png"], "'Unknown' clashes"),
         (["a/1.png", "b/.hidden.png"], "'b' .* holds no images"),
+        (["images/a/1.png", "images/b/1.png", "cover.png"], "cover.png is in no class"),
         (["a/1.png", "b/1.png", "stray.png"], "stray.png is in no class"),
     ],
 )
@@ -124,7 +286,7 @@ def test_the_chapter_on_a_few_loose_images_with_awkward_names(tmp_path, shell):
     assert list(predictions) == ["path", "label", "p_unknown"]
     assert predictions.path[0] == "0 é.JPG"
     assert predictions.label.tolist() == ["'=1+1", "$x^$", "<b>", "unknown"]
-    page = (tmp_path / "out.ipynb").read_text()
+    page = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
     assert "&lt;b&gt;" in page
     assert "<td><b>" not in page
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from lossbook.core import hardware
 from lossbook.core.errors import InputError
 
 Backbone = Callable[[Iterable[Image.Image]], np.ndarray]  # B images to (B, D) in float16.
@@ -22,6 +23,28 @@ def pixels(images: Iterable[Image.Image]) -> np.ndarray:
     """No network at all: the image in grey, at 14×14."""
     small = [np.asarray(image.convert("L").resize((14, 14))).ravel() for image in images]
     return (np.stack(small) / 255).astype(np.float16)
+
+
+def transform(trained: dict[str, Any]) -> Callable[[Image.Image], torch.Tensor]:
+    """An image to (3, 224, 224), resampled and standardised as when the weights were trained."""
+    from torchvision import transforms  # Slow to import, as timm is.
+
+    return transforms.Compose(
+        [
+            _trim,
+            transforms.Resize(256, transforms.InterpolationMode(trained["interpolation"])),
+            transforms.CenterCrop(224),
+            transforms.ToTensor(),
+            transforms.Normalize(trained["mean"], trained["std"]),
+        ]
+    )
+
+
+def _trim(image: Image.Image) -> Image.Image:
+    """Cut the ends off a thin strip, which resizing would make enormous. The crop drops them."""
+    longest = 20 * min(image.size)
+    x, y = (max(0, side - longest) // 2 for side in image.size)
+    return image.crop((x, y, image.width - x, image.height - y))
 
 
 def load(backbone: str, device: torch.device, weights: Path | None = None) -> Backbone:
@@ -41,14 +64,13 @@ def load(backbone: str, device: torch.device, weights: Path | None = None) -> Ba
             f"Get model.safetensors from https://huggingface.co/timm/{name} on any machine, and "
             "give its path as `weights` (--weights on the command line)."
         ) from None
-    model.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    # Resize to 256, centre crop 224, with the colour statistics that the weights were trained on.
-    settings = timm.data.resolve_model_data_config(model)
-    prepare = timm.data.create_transform(**settings | {"input_size": 224, "crop_pct": 224 / 256})
+    layout = hardware.memory_format(device)
+    model.eval().to(device, memory_format=layout)  # type: ignore[call-overload]
+    prepare = transform(model.pretrained_cfg)
 
     @torch.inference_mode()
     def features(images: Iterable[Image.Image]) -> np.ndarray:
         batch = torch.stack([prepare(image) for image in images])
-        return model(batch.to(device, memory_format=torch.channels_last)).half().cpu().numpy()
+        return model(batch.to(device, memory_format=layout)).half().cpu().numpy()
 
     return features

@@ -1,12 +1,14 @@
 """A source and a target domain, read from folders."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from lossbook.core.errors import InputError
-from lossbook.images.folders import by_class, find_images
+from lossbook.images.folders import by_class, find_images, left_out, scan
 
 UNKNOWN = "unknown"
 
@@ -20,41 +22,97 @@ class Domains(NamedTuple):
     target: list[Path]
     target_labels: np.ndarray | None  # None where the target is not wholly sorted into classes.
     unsorted: list[Path]  # Target images that are in no class folder.
+    notes: list[str]  # For the user: what was left out, and which folders count as unknown.
 
 
 def read(source: Path, target: Path) -> Domains:
-    """The target counts as labelled if it is all in folders, one named as a source class."""
+    """The images and labels of both folders. Nothing is opened yet."""
+    for inner, outer in [(target, source), (source, target)]:
+        # Else its images would be read as a class of the other.
+        if inner.resolve() in (folder.resolve() for folder in scan(outer).folders):
+            raise InputError(
+                f"{inner} is inside {outer}. Put the source and the target side by side."
+            )
     known, loose = by_class(source)
     for name, paths in known.items():
-        if name.strip().casefold() == UNKNOWN:
+        if _spelling(name) == UNKNOWN:
             raise InputError(
                 f"The source class {name!r} clashes with the label 'unknown': rename it"
             )
         if not paths:
-            raise InputError(f"The source class {name!r} in {source} holds no images")
+            raise InputError(
+                f"The source class {name!r} in {source} holds no images. {left_out(source)}"
+            )
     if len(known) < 2:
         found = f"only the class {next(iter(known))!r}" if known else "no class folder"
         raise InputError(f"The source {source} has {found}, and needs at least two")
     if loose:
         raise InputError(f"The source image {loose[0]} is in no class folder")
-    classes = list(known)
-    source_labels = np.repeat(range(len(classes)), [len(paths) for paths in known.values()])
 
+    domains = read_target(target, list(known))
+    return domains._replace(
+        source=[path for paths in known.values() for path in paths],
+        source_labels=np.repeat(np.arange(len(known)), [len(paths) for paths in known.values()]),
+        notes=[note for note in (left_out(source), *domains.notes) if note],
+    )
+
+
+def read_target(target: Path, classes: list[str]) -> Domains:
+    """A target with no source. It is labelled if it is all in folders, one named as a class."""
     images = find_images(target)
+    notes = [note] if (note := left_out(target)) else []
     if not images:
-        raise InputError(f"The target {target} holds no images")
-    sorted_images, _ = by_class(target)
-    # `Cat` in the target is the source's `cat`, unless the source has both.
-    index = {name.casefold(): i for i, name in enumerate(classes)}
-    index |= {name: i for i, name in enumerate(classes)}
-    label_of = {
-        path: index.get(name, index.get(name.casefold(), len(classes)))
-        for name, paths in sorted_images.items()
-        for path in paths
-    }
-    unsorted = [path for path in images if path not in label_of]
-    labelled = not unsorted and min(label_of.values()) < len(classes)
-    if labelled and (empty := [name for name, paths in sorted_images.items() if not paths]):
-        raise InputError(f"The target class {empty[0]!r} in {target} holds no images")
-    target_labels = np.array([label_of[path] for path in images]) if labelled else None
-    return Domains(classes, sum(known.values(), []), source_labels, images, target_labels, unsorted)
+        raise InputError(f"The target {target} holds no images. {note}")
+    folders, unsorted = by_class(target)
+    domains = Domains(classes, [], np.empty(0, int), images, None, unsorted, notes)
+    if unsorted:
+        return domains
+
+    label_of = {name: _label(name, classes) for name in folders}
+    unknown = [name for name in folders if label_of[name] == len(classes)]
+    absent = [name for label, name in enumerate(classes) if label not in label_of.values()]
+    _refuse_near_misses(unknown, absent)
+    if absent == classes:
+        return domains
+    if empty := [name for name, paths in folders.items() if not paths]:
+        raise InputError(f"The target class {empty[0]!r} in {target} holds no images. {note}")
+    if unknown:
+        notes.append(f"Target folders that count as unknown: {', '.join(unknown)}.")
+    if absent:
+        notes.append(f"Source classes with no folder in the target: {', '.join(absent)}.")
+    labels = {path: label_of[name] for name, paths in folders.items() for path in paths}
+    return domains._replace(target_labels=np.array([labels[path] for path in images]))
+
+
+def _label(folder: str, classes: list[str]) -> int:
+    """`Sea lion` is the source's `sea_lion`, unless the source has it in several spellings."""
+    if folder in classes:
+        return classes.index(folder)
+    alike = [name for name in classes if _spelling(name) == _spelling(folder)]
+    if len(alike) > 1:
+        raise InputError(f"The target folder {folder!r} could be any of {alike}: rename it")
+    return classes.index(alike[0]) if alike else len(classes)
+
+
+def _refuse_near_misses(unknown: list[str], absent: list[str]) -> None:
+    """A folder `cats`, where the class `cat` has none, is more likely a slip than a new class."""
+    stems = {stem: name for name in absent for stem in _stems(name)}
+    for folder in unknown:
+        if shared := _stems(folder) & stems.keys():
+            name = stems[min(shared)]
+            raise InputError(
+                f"The target folder {folder!r} is nearly the source class {name!r}. Rename it: "
+                f"to {name!r} if they are the same, or to something unlike it if it is unknown."
+            )
+
+
+def _spelling(name: str) -> str:
+    """A name without its case, the spaces around it, or the kind of gap between its words."""
+    return re.sub(r"\b[\s-]+\b", " ", normalize("NFKC", name).casefold().replace("_", " ").strip())
+
+
+def _stems(name: str) -> set[str]:
+    """A name's letters and digits, with no accents or leading zeros, and its likely singulars."""
+    bare = re.sub(r"[\W_]", "", normalize("NFKD", name).casefold())
+    bare = re.sub(r"(?<!\d)0+(?=\d)", "", bare)
+    return {bare, bare.removesuffix("s"), bare.removesuffix("es"), re.sub("ies$", "y", bare)} - {""}

@@ -10,10 +10,11 @@ from tqdm import tqdm
 from lossbook.core import cache, files, hardware
 from lossbook.core.errors import InputError
 from lossbook.images import backbones
-from lossbook.images.folders import find_images
+from lossbook.images.folders import find_images, left_out
 from lossbook.images.pictures import open_image
 
 SOURCE = cache.Source("images/backbones.py", "images/pictures.py")
+PACKAGES = "torch", "torchvision", "timm", "pillow", "pillow-heif"
 BATCH = 8
 FORMAT = 1
 
@@ -23,7 +24,7 @@ def embed(
 ) -> np.ndarray:
     """(N, D) in float16. Features are cached by the image's content, not by its name or date."""
     target = hardware.resolve(device)
-    versions = [version(package) for package in ("torch", "timm", "pillow")]
+    versions = [version(package) for package in PACKAGES]
     recipe = backbone, weights and files.sha256(weights), SOURCE.digest(), target.type, versions
     try:
         entries = [cache.entry("features", files.sha256(path), recipe) for path in paths]
@@ -49,8 +50,12 @@ def embed_folder(
 ) -> int:
     """Write the features of every image below `folder` to `out`, and return their number."""
     paths = find_images(folder)
+    note = left_out(folder)
     if not paths:
-        raise InputError(f"{folder} holds no images")
+        raise InputError(f"{folder} holds no images. {note}")
+    if note:
+        print(note)
+    files.check_writable(out.parent)
     features = embed(paths, backbone, device, weights)
     names = [path.relative_to(folder).as_posix() for path in paths]
     arrays = {"format": FORMAT, "backbone": backbone, "paths": names, "features": features}

@@ -31,30 +31,30 @@ def scan(folder: Path) -> Listing:
     found = Listing([], [], [], [])
     root = _real(folder)
     seen = {root, *root.parents}
-    waiting: deque[Path] = deque()
+    waiting: deque[tuple[Path, Path]] = deque()  # Each path, and where it really is.
 
-    def enter(parent: Path) -> None:
+    def enter(parent: Path, real_parent: Path) -> None:
         for path in _entries(parent):
-            if path.is_symlink():
-                waiting.append(path)  # Links wait until everything else has been seen.
+            if not path.is_symlink():
+                waiting.appendleft((path, real_parent / path.name))
+            elif inside(parent, path):
+                found.repeats.append(path)
             else:
-                waiting.appendleft(path)
+                waiting.append((path, _real(path)))  # Links wait until all else has been seen.
 
-    enter(folder)
+    enter(folder, root)
     while waiting:
-        path = waiting.popleft()
-        real = _real(path)
-        if real in seen or _real(path.parent).is_relative_to(real):
+        path, real = waiting.popleft()
+        if real in seen:
             found.repeats.append(path)
-            continue
-        seen.add(real)
-        if path.is_dir():
+        elif path.is_dir():
             found.folders.append(path)
-            enter(path)
+            enter(path, real)
         elif (path.is_file() or not path.exists()) and is_image(path):  # Never a pipe.
             found.images.append(path)
         else:
             found.others.append(path)
+        seen.add(real)
     return Listing(*(sorted(paths, key=lambda path: path.parts) for paths in found))
 
 
@@ -66,15 +66,15 @@ def find_images(folder: Path) -> list[Path]:
 def by_class(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
     """The images of each class folder, and those in none. A lone `images/` level is passed."""
     found = scan(folder)
-    top = folder
-    if {path.relative_to(folder).parts[0] for path in found.images} == {"images"}:
-        top = folder / "images"
+    depth = len(folder.parts)
+    nested = [path for path in found.images if len(path.parts) > depth + 1]
+    top = folder / "images" if {path.parts[depth] for path in nested} == {"images"} else folder
+    level = len(top.parts)
     classes: dict[str, list[Path]] = {_nfc(p.name): [] for p in found.folders if p.parent == top}
     loose = []
     for path in found.images:
-        first, *rest = path.relative_to(top).parts or [path.name]
-        if rest:
-            classes[_nfc(first)].append(path)
+        if len(path.parts) > level + 1:
+            classes[_nfc(path.parts[level])].append(path)
         else:
             loose.append(path)
     return classes, loose
@@ -90,10 +90,12 @@ def left_out(folder: Path) -> str:
     sentences = []
     for paths, one, many in kinds:
         if paths:
-            examples = ", ".join(path.relative_to(folder).as_posix() for path in paths[:3])
+            examples = ", ".join(repr(p.relative_to(folder).as_posix()) for p in paths[:3])
             more = ", …" if len(paths) > 3 else ""
             kind = one if len(paths) == 1 else many
-            sentences.append(f"Left out of {folder.name}: {len(paths)} {kind} ({examples}{more}).")
+            sentences.append(
+                f"Left out of {folder.resolve().name!r}: {len(paths)} {kind} ({examples}{more})."
+            )
     return " ".join(sentences)
 
 

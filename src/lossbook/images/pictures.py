@@ -1,8 +1,12 @@
 """Opening a picture as a viewer shows it, whatever its format, depth and size."""
 
+import re
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
@@ -18,7 +22,7 @@ FORMATS = [name for name in Image.OPEN if name not in UNREAD]
 EXTENSIONS = {end for end, name in Image.registered_extensions().items() if name in FORMATS}
 # Known by their first bytes under any name. TIFF is not: a camera's raw files pose as TIFF.
 SIGNED = sorted({"JPEG", "PNG", "GIF", "WEBP", "BMP", "PPM", "HEIF", "AVIF"} & set(FORMATS))
-MOST_PIXELS = 300_000_000
+MEGAPIXELS = 300
 ENOUGH = 1024  # A large picture shrinks by a whole factor, keeping at least this many a side.
 FULL_SCALES = (1, 255, 4095, 65535)
 
@@ -30,6 +34,8 @@ def is_image(path: Path) -> bool:
     try:
         with _own_limit(), Image.open(path, formats=SIGNED):
             return True
+    except Image.DecompressionBombError:
+        return True
     except (OSError, ValueError):
         return False
 
@@ -38,14 +44,11 @@ def open_image(path: Path) -> Image.Image:
     """The picture upright, in RGB, on white where it is transparent."""
     try:
         with _own_limit(), Image.open(path, formats=FORMATS) as stored:
-            if stored.width * stored.height > MOST_PIXELS:
-                raise ValueError(
-                    f"it has {stored.width:,} × {stored.height:,} pixels, "
-                    f"and the limit is {MOST_PIXELS // 10**6} megapixels"
-                )
             stored.draft(None, (ENOUGH, ENOUGH))  # A JPEG can be decoded straight to a small size.
             image = _in_bytes(stored, path)
             image = image.reduce(max(1, min(image.size) // ENOUGH))
+    except Image.DecompressionBombError:
+        raise InputError(f"The image {path} is over the limit of {MEGAPIXELS} megapixels") from None
     except Exception as error:  # On a damaged file, each decoder raises what it likes.
         raise InputError(f"Cannot read the image {path}: {error}") from None
     white = Image.new("RGBA", image.size, "white")
@@ -73,18 +76,43 @@ def to_bytes(values: np.ndarray) -> np.ndarray:
 
 def _in_bytes(image: ImageFile.ImageFile, path: Path) -> Image.Image:
     """Decoded and upright, in RGB or RGBA. Pillow alone would clip deep pixels."""
+    low_tiles = _low_byte_tiles(image)
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         return Image.fromarray(to_bytes(np.asarray(image))).convert("RGB")
+    if low_tiles:
+        with Image.open(path, formats=FORMATS) as low:
+            low.tile = low_tiles
+            ImageOps.exif_transpose(low, in_place=True)
+            pixels = np.array(image)
+            colours = pixels[..., :3].astype(np.uint16) * 256 + np.asarray(low)[..., :3]
+        pixels[..., :3] = to_bytes(colours)
+        return Image.fromarray(pixels)
     mode = "RGBA" if image.has_transparency_data else "RGB"
     return image if image.mode == mode else image.convert(mode)
 
 
+def _low_byte_tiles(image: ImageFile.ImageFile) -> list[Any]:
+    """Of 16-bit colour, Pillow keeps the high bytes, which in 12-bit data are nearly black.
+
+    Decoding again in the opposite byte order, with these tiles, gives the low bytes.
+    """
+    opposite = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+    tiles = []
+    for tile in image.tile:
+        layout, *rest = tile.args if isinstance(tile.args, tuple) and tile.args else [tile.args]
+        if deep := re.fullmatch("(RGB[AX]?;16)([BLN])", str(layout)):
+            tiles.append(tile._replace(args=(deep[1] + opposite[deep[2]], *rest)))
+    return tiles
+
+
 @contextmanager
 def _own_limit() -> Iterator[None]:
-    """Lift Pillow's limit on pixels, which is less than a phone's camera has."""
-    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
+    """Our limit on pixels, for a while. Pillow's is less than a phone's camera has."""
+    before = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = MEGAPIXELS * 10**6 // 2  # It warns above this, and refuses double.
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield
     finally:
         Image.MAX_IMAGE_PIXELS = before
