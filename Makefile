@@ -15,6 +15,9 @@ test: setup
 setup: .venv/installed
 
 .venv/installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else \
+	  "The pins need Python 3.11 to 3.14, not " + sys.version.split()[0] + \
+	  ". Name another, as in: make PYTHON=python3.13")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint requirements.txt --editable ".[lab,test]"
 	touch $@

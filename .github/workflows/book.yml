@@ -11,17 +11,48 @@ permissions:
 jobs:
   build:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
+      - name: Install torch without CUDA, which would fill the disk
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install --constraint requirements.txt --no-deps torch torchvision \
+            --index-url https://download.pytorch.org/whl/cpu
       - run: bash .ci/run
       - run: make book
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
+
+  chapter:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: python -m pip install --constraint requirements.txt --editable .
+      - run: >
+          papermill book/center_loss.ipynb out.ipynb
+          -p epochs 1 -p images 2000 -p demos false -p out_dir out
+      - name: Check that every run was healthy
+        shell: python
+        run: |
+          import pandas
+
+          results = pandas.read_csv("out/results.csv")
+          assert set(results.status) == {"ok"}, results
 
   publish:
     if: github.event_name == 'push'
@@ -36,4 +67,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
