@@ -151,7 +151,7 @@ def pair_histograms(pairs: Mapping[int, tuple[np.ndarray, np.ndarray]], status: 
 @styled
 def curves_and_features(runs: Mapping[str, Run], level: float, level_name: str) -> Figure:
     """The loss curve of each named run against a dashed `level`, and the last run's features."""
-    figure, (curves, plane) = panels(2, height=3.9)
+    figure, (curves, plane) = panels(2, height=4.2)
     for (name, run), colour in zip(runs.items(), method_colours(len(runs)), strict=True):
         if run.status != "diverged":
             curves.plot(run["loss_curve"], color=colour, label=name)
