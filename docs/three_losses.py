@@ -5,5 +5,10 @@ from pathlib import Path
 from lossbook import plots
 from lossbook.evidence import records
 
-figure = plots.features.three_losses(records.load("lenets"))
-Path(__file__).with_suffix(".png").write_bytes(plots.style.png(figure))
+runs = [
+    *records.load("lenets", seed=0, loss="center", lam=0),
+    *records.load("lenets", seed=0, loss="center", lam=0.1),
+    *records.load("lenets", seed=0, loss="triplet", normalize=True),
+]
+figure = plots.features.feature_grid(runs, columns=3)
+Path(__file__).with_suffix(".png").write_bytes(plots.style.render(figure))
