@@ -34,5 +34,6 @@ picture: setup
 	$(BIN)/python docs/three_losses.py
 
 # torch pins its own CUDA packages, which differ between platforms.
+# The newest soupsieve refuses Python before 3.11.5, such as Debian 12's.
 pins:
-	$(BIN)/pip freeze --exclude-editable | grep -vE '^(nvidia-|cuda-|triton)' > requirements.txt
+	$(BIN)/pip freeze --exclude-editable | grep -vE '^(nvidia-|cuda-|triton|soupsieve)' > requirements.txt
