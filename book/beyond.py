@@ -21,7 +21,7 @@ import torch
 
 from lossbook import osda, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import office_tables, records
+from lossbook.evidence import office_tables, recipe_tables, records
 from lossbook.osda import recipe
 from lossbook.runs import table
 
@@ -36,9 +36,10 @@ unknown = None  # a list of class names; with known, it replaces split
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 demos = True  # also make the runs that only illustrate
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -98,25 +99,28 @@ show.source(recipe.whitening)
 # ## The live experiment
 
 # %%
-runs = osda.train_all(p.configs(loss="recipe"))
+runs = osda.train_all(p.configs(osda.Config, loss="recipe"))
 results = chapter.results(runs)
-rival = osda.train_all(p.configs(loss="bce")) if p.demos else []
+rival = osda.train_all(p.configs(osda.Config, loss="bce")) if p.demos else []
 both = table(rival + runs)
 
 # %% tags=["hide-input"]
 measures = ["os_star", "unk", "hos", "false_rejections"]
-show.table(
-    stats.summary(both, ["loss"], measures), "Live: the mean over tasks, in percent."
+chapter.table(
+    stats.summary(both, ["loss"], measures),
+    "scores",
+    "Live: the mean over tasks, in percent.",
 )
-show.table(
+chapter.table(
     office_tables.per_task(dict(list(both.groupby("loss"))), "hos"),
+    "hos_by_task",
     "Live: hos on each task.",
 )
 
 # %% tags=["hide-input"]
 weakest = min(runs[:: len(p.seeds)], key=lambda run: run["os"])
 chapter.figure(
-    plots.adaptation.confusion(weakest, p.configs()[0].classes[0]),
+    plots.adaptation.confusion(weakest, p.configs(osda.Config)[0].classes[0]),
     "confusion",
     caption=f"The recipe's weakest live task by os, {weakest.settings['task']}, in percent of each class.",
     alt="A confusion matrix of the known classes and unknown",
@@ -133,7 +137,7 @@ chapter.figure(
 # first row, so subtract neighbouring rows to see what one part adds. A row with no ± has no random
 # step.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 parts = {
     "bce": "plain OSBP (bce)",
     "centers": "class centres instead",
@@ -142,7 +146,7 @@ parts = {
     "whitened": "+ compact",
     "full": "+ average: the recipe",
 }
-show.table(office_tables.ablation(parts), records.label("recipe_ablation"))
+chapter.table(recipe_tables.ablation(parts), "ablation", records.label("recipe_ablation"))
 
 # %% [markdown]
 # Class centres alone are about as good as the adversarial game. The large step is smoothing, which
@@ -154,14 +158,14 @@ show.table(office_tables.ablation(parts), records.label("recipe_ablation"))
 # Keep the rest of the recipe, and change only how the linear map is found: not at all, by gradient
 # steps on center loss or on triplet loss, or in closed form.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 ways = {
     "not_compact": "no map",
     "center_loss": "center loss, trained",
     "triplet_loss": "triplet loss, trained",
     "full": "center loss, closed form",
 }
-show.table(office_tables.ablation(ways), records.label("recipe_ablation"))
+chapter.table(recipe_tables.ablation(ways), "compact", records.label("recipe_ablation"))
 
 # %% [markdown]
 # **A little, and only in closed form.** The trained maps raise known recall, but they draw unknown
@@ -179,9 +183,10 @@ show.table(office_tables.ablation(ways), records.label("recipe_ablation"))
 # adds guards to the other, for targets that are tiny or lack some known classes. They were chosen
 # on development splits. The goals are those that we set ourselves beforehand.
 
-# %% tags=["hide-input"]
-show.table(
-    office_tables.recipe_against_targets(),
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    recipe_tables.recipe_against_targets(),
+    "published_splits",
     "Mean hos. " + records.label("recipe_published"),
 )
 recorded = stats.where(records.table("recipe_published"), loss="recipe")
@@ -189,7 +194,9 @@ cells = {
     ", ".join(key): rows
     for key, rows in recorded.groupby(["backbone", "split"], sort=False)
 }
-show.table(office_tables.per_task(cells, "hos"), "The recipe, on each task.")
+chapter.table(
+    office_tables.per_task(cells, "hos"), "recipe_by_task", "The recipe, on each task."
+)
 
 # %% [markdown]
 # The recipe beats plain bce clearly on every row. It meets two of its five goals and misses three,
@@ -200,9 +207,11 @@ show.table(office_tables.per_task(cells, "hos"), "The recipe, on each task.")
 # are small, and the target's product photos vary far more than the source's do. The other four
 # tasks are much nearer to perfect.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 for name in ("caltech_all", "twenty"):
-    show.table(office_tables.published(name, "hos"), f"Published on {name}.")
+    chapter.table(
+        office_tables.published(name, "hos"), f"published_{name}", f"Published on {name}."
+    )
 
 # %% [markdown]
 # Three cautions apply. Development used the same images as these splits, with the classes divided
@@ -212,11 +221,15 @@ for name in ("caltech_all", "twenty"):
 #
 # ## When nothing is unknown
 
-# %% tags=["hide-input"]
-show.table(
+# %% tags=["hide-input", "recorded"]
+chapter.table(
     stats.summary(
-        records.table("recipe_no_unknown"), ["loss"], ["os_star", "false_rejections"]
+        records.table("recipe_no_unknown"),
+        ["loss"],
+        ["os_star", "false_rejections"],
+        stats.SPLITS,
     ),
+    "no_unknown",
     "The ablation's splits, without their unknown classes. "
     + records.label("recipe_no_unknown"),
 )

@@ -30,9 +30,10 @@ chapter = Chapter("boundary_losses")
 
 # %% tags=["parameters"]
 t = 0.5  # the boundary between known and unknown, strictly between 0 and 1
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% tags=["hide-input"]
@@ -161,8 +162,9 @@ results = pd.DataFrame(
     rows, columns=["loss", "t", "status", "slope_at_boundary", "far_gradient"]
 )
 chapter.save(results)
-show.table(
+chapter.table(
     results.drop(columns="status"),
+    "gradients",
     "The gradient's slope in z at p = t, and its value as p → 1.",
 )
 

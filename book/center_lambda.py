@@ -29,18 +29,20 @@ chapter = Chapter("center_lambda")
 # %% tags=["parameters"]
 lams = [0, 0.001, 0.01, 0.1, 1]  # the values of λ; 0 is softmax loss alone
 alpha = 0.5  # α, the rate at which centres move, from 0 to 1
+dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++
 schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
-images = 60000  # training images to use, and the most test images
+images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # sweeps set this; it has no effect in this chapter
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -80,9 +82,7 @@ for scale in (1, 0.5):
 # ## Wen's figure, with its scales
 
 # %%
-runs = mnist.train_all(
-    config for lam in p.lams for config in p.configs(loss="center", lam=lam)
-)
+runs = mnist.train_all(p.configs(mnist.Config, loss="center"))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
@@ -94,7 +94,7 @@ chapter.figure(
     "lambda_grid",
     caption="Test features for each λ, trained live. White dots are the centres. "
     "Each panel has its own scale.",
-    alt="A grid of scatter plots of 2-D features, one for each value of lambda",
+    alt="A grid of scatter plots of features, one for each value of lambda",
 )
 
 # %% [markdown]
@@ -117,7 +117,7 @@ chapter.figure(
 #
 # The recorded study repeats this with Wen's network, LeNets++, and our short recipe.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 pictured = records.load("lenets", loss="center", seed=0)
 chapter.figure(
     plots.features.feature_grid(pictured, columns=3),
@@ -125,17 +125,18 @@ chapter.figure(
     caption="Test features of LeNets++ for each λ, from the first seed. "
     + records.label("lenets"),
     alt="Features of the ten digits, going from long petals to tight dots as lambda grows",
-    slider=plots.sliders.lambda_slider(pictured),
+    slider=plots.sliders.feature_slider(pictured, "lam"),
 )
 
 # %% [markdown]
 # On the website this figure has a slider. As λ grows, the petals let go of the origin and round
 # off, and the numbers on the axes shrink.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 recorded = stats.where(records.table("lenets", "lenets_authors"), loss="center")
-show.table(
+chapter.table(
     stats.summary(recorded, ["schedule", "lam"], measures),
+    "measures_recorded",
     "LeNets++. " + records.label("lenets", "lenets_authors"),
 )
 
@@ -151,7 +152,7 @@ show.table(
 # Two recorded studies of the small network repeat every λ, with the default training and with four
 # times as much.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 recorded = stats.where(records.table("small", "center_long"), loss="center")
 chapter.figure(
     plots.trends.against(recorded, "lam", measures, hue="epochs"),
@@ -160,7 +161,11 @@ chapter.figure(
     + records.label("small", "center_long"),
     alt="Spread and accuracy against lambda, with one line for short and one for long training",
 )
-show.table(stats.summary(recorded, ["epochs", "lam"], measures), "The same, in numbers.")
+chapter.table(
+    stats.summary(recorded, ["epochs", "lam"], measures),
+    "measures_long",
+    "The same, in numbers.",
+)
 
 # %% [markdown]
 # Both, and the balance shifts. `within` falls at every step of λ, but most of that fall is scale:
@@ -171,9 +176,11 @@ show.table(stats.summary(recorded, ["epochs", "lam"], measures), "The same, in n
 #
 # ## Verdicts
 
-# %% tags=["hide-input"]
-show.table(
-    claims.table("center_lambda"), "Computed from LeNets++. † From the small network."
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    claims.table(claims.features.center_lambda()),
+    "verdicts",
+    "Computed from LeNets++. † From the small network.",
 )
 
 # %% [markdown]

@@ -30,18 +30,21 @@ chapter = Chapter("center_loss")
 lam = 0.1  # λ, the weight of the center loss
 alpha = 0.5  # α, the rate at which centres move, from 0 to 1
 label_noise = 0.0  # the share of training images that get a wrong label
+dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++
 schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
-images = 60000  # training images to use, and the most test images
+images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 demos = True  # also make the runs that only illustrate
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -85,7 +88,7 @@ print(f"loss {loss:g}, centres {center_loss.centers.tolist()}")
 # Both runs below have the same start and the same batches. Only the loss differs.
 
 # %%
-asked = p.configs(loss="center")
+asked = p.configs(mnist.Config, loss="center")
 reference = [asked[0].replace(loss="softmax")] if p.demos else []
 runs = mnist.train_all(reference + asked)
 results = chapter.results(runs[len(reference) :])
@@ -96,10 +99,12 @@ chapter.figure(
     plots.features.feature_grid(runs[: len(reference) + 1]),
     "beside_softmax",
     caption="Test features, trained live. White dots are the learned centres.",
-    alt="Scatter plots of 2-D features by digit, without and with center loss",
+    alt="Scatter plots of features by class, without and with center loss",
 )
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
-show.table(stats.summary(results, ["lam"], measures), "Live, with center loss.")
+chapter.table(
+    stats.summary(results, ["lam"], measures), "measures", "Live, with center loss."
+)
 
 # %% [markdown]
 # Compare the shapes, and then the numbers on the axes. The pull towards the centres acts along each
@@ -131,7 +136,7 @@ chapter.figure(
     caption="The live run's centres (white dots) and the means of all its training images (crosses).",
     alt="Training features, with each learned centre and each true class mean marked",
 )
-show.table(stats.summary(results, ["lam"], ["center_error"]), "Live.")
+chapter.table(stats.summary(results, ["lam"], ["center_error"]), "center_error", "Live.")
 
 # %% [markdown]
 # Where the update works, each cross sits inside its dot. `center_error` is the mean distance
@@ -151,7 +156,7 @@ if run.status == "ok":
     chapter.figure(
         plots.features.center_paths(paths, run["class_means"][0]),
         "alpha",
-        caption="The path of digit 0's centre over 200 batches, with 5% of labels wrong. "
+        caption="The path of the first class's centre over 200 batches, with 5% of labels wrong. "
         "The cross is the true mean of the class.",
         alt="Three paths of one centre, at a small, a middling and a large alpha",
     )
@@ -163,7 +168,7 @@ if run.status == "ok":
 #
 # The recorded study trains the small network on wrong labels, at λ = 0.1.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.against(
         records.table("center_alpha"),
@@ -186,7 +191,7 @@ chapter.figure(
 #
 # On its own, center loss has a perfect and useless minimum: send every image to one point.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.features.feature_grid(records.load("center_only", seed=0)),
     "center_only",
@@ -202,7 +207,7 @@ chapter.figure(
 # The authors' released example trains LeNets++ for 10,000 steps at λ = 0.01. Here is that
 # schedule with and without center loss, from the same start.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 pictured = [
     run for lam in (0, 0.01) for run in records.load("lenets_authors", lam=lam, seed=0)
 ]
@@ -214,8 +219,9 @@ chapter.figure(
     alt="Long petals without center loss, and compact clusters around white centres with it",
 )
 recorded = records.table("lenets_authors", "lenets").query("lam in (0, 0.01)")
-show.table(
+chapter.table(
     stats.summary(recorded, ["schedule", "lam"], measures),
+    "measures_recorded",
     "LeNets++. " + records.label("lenets_authors", "lenets"),
 )
 
@@ -227,9 +233,10 @@ show.table(
 #
 # ## Verdicts
 
-# %% tags=["hide-input"]
-show.table(
-    claims.table("center_loss"),
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    claims.table(claims.features.center_loss()),
+    "verdicts",
     "Computed from LeNets++ at λ = 0.1. † From the small network.",
 )
 

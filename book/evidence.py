@@ -50,7 +50,7 @@ show.table(origins, "Where they were recorded.")
 
 # %% tags=["remove-input"]
 show.table(
-    claims.table(*claims.MNIST, study="small"),
+    claims.table(claims.features.every("small")),
     "† As on the front page, which uses the small network for these.",
 )
 

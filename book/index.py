@@ -17,8 +17,10 @@
 from lossbook import plots, show
 from lossbook.evidence import claims, records
 
+three = [{"lam": 0}, {"lam": 0.1}, {"normalize": True}]
+pictured = [records.load("lenets", seed=0, **settings)[0] for settings in three]
 show.picture(
-    plots.style.png(plots.features.three_losses(records.load("lenets"))),
+    plots.style.render(plots.features.feature_grid(pictured, columns=3)),
     caption="LeNets++ under three losses, from the first seed. Each dot is an MNIST test image, at its 2-D feature. "
     + records.label("lenets"),
     alt="Softmax draws ten petals, center loss ten dots on a ring, and triplet loss ten arcs",
@@ -36,10 +38,13 @@ show.picture(
 
 # %% tags=["remove-input"]
 show.table(
-    claims.table(*claims.MNIST),
+    claims.table(claims.features.every()),
     "On MNIST, with Wen's LeNets++. † With a smaller network.",
 )
-show.table(claims.table(*claims.OFFICE), "On Office-31, with VGG-16 features.")
+show.table(
+    claims.table(claims.office.at_equal_weights(), claims.office.at_any_weight()),
+    "On Office-31, with VGG-16 features.",
+)
 
 # %% [markdown]
 # The chapters explain every term. In brief, LeNets++ is the network of Wen et al., who proposed

@@ -31,6 +31,7 @@ chapter = Chapter("osda")
 tasks = ["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]  # source-target pairs
 losses = ["source_only", "bce", "symmetric_kl"]  # the methods to compare
 backbone = "vgg16"  # vgg16, resnet50 or dinov2
+features = None  # an .npz from lossbook embed, in place of Office-31 and backbone
 split = "caltech"  # caltech, caltech_all, alphabetical or twenty
 known = None  # a list of class names; with unknown, it replaces split
 unknown = None  # a list of class names; with known, it replaces split
@@ -40,9 +41,10 @@ steps = 1000  # training steps
 seeds = [0, 1, 2]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 demos = True  # also make the runs that only illustrate
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -94,18 +96,24 @@ print(f"os {scores['os']:.1f}, hos {scores['hos']:.1f}")
 # Runs with the same seed have the same start and the same batches, whatever their loss.
 
 # %%
-runs = osda.train_all(config for loss in p.losses for config in p.configs(loss=loss))
+runs = osda.train_all(p.configs(osda.Config))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
 measures = ["os", "os_star"]
 measures += ["unk", "hos", "auroc"] if results.unk.notna().any() else ["false_rejections"]
-show.table(
-    stats.summary(results, ["loss"], measures), "Live: the mean over tasks, in percent."
+chapter.table(
+    stats.summary(results, ["loss"], measures),
+    "scores",
+    "Live: the mean over tasks, in percent.",
 )
 by_loss = {loss: stats.where(results, loss=loss) for loss in p.losses}
-show.table(office_tables.per_task(by_loss, "os"), "Live: os on each task.")
-show.table(office_tables.per_task(by_loss, "hos"), "Live: hos on each task.")
+chapter.table(
+    office_tables.per_task(by_loss, "os"), "os_by_task", "Live: os on each task."
+)
+chapter.table(
+    office_tables.per_task(by_loss, "hos"), "hos_by_task", "Live: hos on each task."
+)
 
 # %% [markdown]
 # Read `os_star` and `unk` together: a method can buy either with the other. Compare the tasks too.
@@ -119,7 +127,7 @@ task = "A-W" if "A-W" in p.tasks else p.tasks[0]
 shown = [
     r for r in runs if r.settings["task"] == task and r.settings["seed"] == p.seeds[0]
 ]
-classes, _ = p.configs()[0].classes
+classes = runs[0].classes
 chapter.figure(
     plots.adaptation.unknown_histograms(shown, len(classes)),
     "p_unknown",
@@ -164,12 +172,18 @@ chapter.figure(
 # The recorded study trains for 3,000 steps and adds the two controls. It uses VGG-16 and the
 # `caltech` split, the closest match to Saito's setting.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 study = "osda_vgg16_caltech"
 methods = office_tables.methods(study)
 for measure in ("os", "hos"):
-    show.table(office_tables.per_task(methods, measure), records.label(study))
-show.table(office_tables.published("caltech", "os"), "Published on this split.")
+    chapter.table(
+        office_tables.per_task(methods, measure),
+        f"{measure}_recorded",
+        records.label(study),
+    )
+chapter.table(
+    office_tables.published("caltech", "os"), "published", "Published on this split."
+)
 
 # %% [markdown]
 # OSBP with bce lands close to Saito's number, and well above the baseline. Symmetric KL is *below*
@@ -182,7 +196,7 @@ show.table(office_tables.published("caltech", "os"), "Published on this split.")
 # controls. The six tasks share images, so they
 # are averaged first, and the interval is over seeds.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.differences(
         {m: office_tables.against_controls(study, m) for m in ("os", "hos")},
@@ -204,7 +218,7 @@ chapter.figure(
 # Is that an accident of VGG-16, or of these ten classes? Each row below is a
 # [recorded study](office_results.ipynb) of its own, with as many seeds, at λ₁ = 1.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.differences(
         office_tables.across_cells("symmetric_kl", "bce", "os", "hos"),
@@ -222,7 +236,7 @@ chapter.figure(
 #
 # The same studies put the first claim to a wider test.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.differences(
         office_tables.across_cells("bce", "source_only", "os", "hos", "auroc"),
@@ -239,9 +253,10 @@ chapter.figure(
 #
 # ## Verdicts
 
-# %% tags=["hide-input"]
-show.table(
-    claims.table("osda"),
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    claims.table(claims.office.at_equal_weights()),
+    "verdicts",
     "On VGG-16 features and the caltech split, from the recorded study.",
 )
 

@@ -17,7 +17,7 @@
 # would give more of both.
 
 # %% tags=["hide-input"]
-from lossbook import osda, plots, show, stats
+from lossbook import osda, plots, stats
 from lossbook.chapter import Chapter
 from lossbook.evidence import claims, office_tables, records
 
@@ -34,10 +34,10 @@ unknown = None  # a list of class names; with known, it replaces split
 steps = 1000  # training steps
 seeds = [0]  # one run for each
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # sweeps set this; it has no effect in this chapter
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -49,24 +49,22 @@ p = chapter.check(globals())
 
 # %%
 runs = osda.train_all(
-    config
-    for loss in ("bce", "symmetric_kl")
-    for t in p.ts
-    for weight in p.lambda1s
-    for config in p.configs(loss=loss, t=t, lambda1=weight)
+    p.configs(osda.Config, loss="bce") + p.configs(osda.Config, loss="symmetric_kl")
 )
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
 measures = ["os_star", "unk", "hos"]
-show.table(
-    stats.summary(results, ["loss", "t", "lambda1"], measures), "Live, in percent."
+chapter.table(
+    stats.summary(results, ["loss", "t", "lambda1"], measures),
+    "scores",
+    "Live, in percent.",
 )
 
 # %% tags=["hide-input"]
 for t in p.ts:
     chapter.figure(
-        plots.trends.trade_off(stats.where(results, t=t)),
+        plots.trends.trade_off(stats.where(results, t=t), "lambda1"),
         f"trade_off_t{t:g}",
         caption=f"Known against unknown recall in the live runs, at t = {t:g}.",
         alt="Known recall against unknown recall as lambda 1 varies, for both losses",
@@ -78,9 +76,9 @@ for t in p.ts:
 #
 # ## The two curves
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
-    plots.trends.trade_off(records.table("osda_lambda1")),
+    plots.trends.trade_off(records.table("osda_lambda1"), "lambda1"),
     "trade_off",
     caption="Known against unknown recall as λ₁ varies, with 95% intervals. "
     + records.label("osda_lambda1"),
@@ -98,13 +96,13 @@ chapter.figure(
 # it chooses by `os` on three *development splits*, which divide the classes into known and unknown
 # at random, and not on the split that is scored.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chosen = ", ".join(
-    f"{weight:g} for {loss}" for loss, weight in claims.chosen_weights().items()
+    f"{weight:g} for {loss}" for loss, weight in claims.office.chosen_weights().items()
 )
 chapter.figure(
     plots.trends.differences(
-        {measure: claims.at_each_weight(measure) for measure in ("os", "hos")},
+        {measure: claims.office.at_each_weight(measure) for measure in ("os", "hos")},
         "symmetric KL − bce, in points",
     ),
     "paired_by_weight",
@@ -112,7 +110,11 @@ chapter.figure(
     + records.label("osda_lambda1", "osda_development"),
     alt="Differences between symmetric KL and bce at each lambda 1, and at each loss's chosen one",
 )
-show.table(claims.table("osda_sensitivity"), "The verdict, computed from those records.")
+chapter.table(
+    claims.table(claims.office.at_any_weight()),
+    "verdicts",
+    "The verdict, computed from those records.",
+)
 
 # %% [markdown]
 # Both losses choose the smallest weight, because `os` rewards rejecting little. There the two
@@ -125,7 +127,7 @@ show.table(claims.table("osda_sensitivity"), "The verdict, computed from those r
 #
 # ## The boundary t
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.against(records.table("osda_t"), "t", measures, hue="loss"),
     "boundary",
@@ -141,7 +143,7 @@ chapter.figure(
 #
 # Here the target is thinned at random until a given share of it is unknown.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.against(
         records.table("osda_unknown_share"), "unknown_share", measures, hue="loss"
@@ -160,7 +162,7 @@ chapter.figure(
 #
 # ## Training length, and the best step
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.against(
         office_tables.learning_curves("osda_lambda1"), "steps", ["os", "hos"], "loss"
@@ -175,9 +177,10 @@ chapter.figure(
 # takes the target labels that the problem says we do not have. This is what that would have added
 # to our scores:
 
-# %% tags=["hide-input"]
-show.table(
+# %% tags=["hide-input", "recorded"]
+chapter.table(
     office_tables.flattery("osda_lambda1"),
+    "best_step",
     "Recorded. Points gained by picking the best of twelve checkpoints with target labels.",
 )
 

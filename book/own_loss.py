@@ -16,13 +16,15 @@
 # %% tags=["hide-input"]
 import torch
 
-from lossbook import mnist, osda, plots, show, stats
+from lossbook import mnist, osda, plots, stats
 from lossbook.chapter import Chapter
 from lossbook.runs import table
 
 chapter = Chapter("own_loss")
 
 # %% tags=["parameters"]
+dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++
 epochs = 1  # passes over the images
 lr = None  # peak learning rate; None takes the schedule's default
@@ -31,10 +33,10 @@ images = 20000  # training images to use; few, as your losses are never cached
 steps = 500  # training steps for the boundary losses
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # sweeps set this; it has no effect in this chapter
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -58,7 +60,7 @@ def contrastive(features, labels):
     return pull + push
 
 
-own = mnist.train_custom(p.configs(), contrastive, "contrastive")
+own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 
 # %% [markdown]
 # A loss can also be a module with parameters of its own, which are trained along with the network.
@@ -70,24 +72,26 @@ from pytorch_metric_learning.losses import ArcFaceLoss
 
 torch.manual_seed(0)  # ArcFace draws its first directions at random.
 arcface = ArcFaceLoss(num_classes=10, embedding_size=2, margin=5, scale=10)
-own += mnist.train_custom(p.configs(), arcface, "ArcFace")
+own += mnist.train_custom(p.configs(mnist.Config), arcface, "ArcFace")
 
 # %% [markdown]
 # Now train the book's three in the same way, and compare.
 
 # %%
 names = ["softmax", "center", "triplet"]
-runs = mnist.train_all(c for name in names for c in p.configs(loss=name)) + own
+runs = (
+    mnist.train_all(c for name in names for c in p.configs(mnist.Config, loss=name)) + own
+)
 
 # %% tags=["hide-input"]
 chapter.figure(
     plots.features.feature_grid(runs[:: len(p.seeds)], columns=3),
     "own_features",
     caption="Test features under the book's three losses and two new ones. Live.",
-    alt="Five scatter plots of 2-D features by digit, one for each loss",
+    alt="Five scatter plots of features by class, one for each loss",
 )
 measures = ["nearest_center_accuracy", "knn_accuracy", "within_between"]
-show.table(stats.summary(table(runs), ["loss"], measures), "Live.")
+chapter.table(stats.summary(table(runs), ["loss"], measures), "own_features", "Live.")
 
 # %% [markdown]
 # Look for what each loss leaves free. ArcFace sees only angles, so nothing controls a feature's
@@ -120,7 +124,11 @@ chapter.figure(
     caption="p(unknown) on the task A-W, under bce and the new loss. Live.",
     alt="Histograms of the probability of unknown, for known and unknown images, under two losses",
 )
-show.table(stats.summary(table(adapted), ["loss"], ["os_star", "unk", "hos"]), "Live.")
+chapter.table(
+    stats.summary(table(adapted), ["loss"], ["os_star", "unk", "hos"]),
+    "own_boundary",
+    "Live.",
+)
 results = chapter.results(runs + adapted)
 
 # %% [markdown]

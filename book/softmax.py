@@ -30,18 +30,20 @@ from lossbook.evidence import claims, records
 chapter = Chapter("softmax")
 
 # %% tags=["parameters"]
+dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++
 schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
-images = 60000  # training images to use, and the most test images
+images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # sweeps set this; it has no effect in this chapter
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -91,7 +93,7 @@ for name, probabilities in predictions.items():
 # Now train a network on MNIST with this loss, and plot the feature of each image.
 
 # %%
-runs = mnist.train_all(p.configs(loss="softmax"))
+runs = mnist.train_all(p.configs(mnist.Config, loss="softmax"))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
@@ -99,7 +101,7 @@ chapter.figure(
     plots.features.petals(runs[0]),
     "petals",
     caption="Features under softmax loss, trained live. Each dot is an image.",
-    alt="Two scatter plots of 2-D features by digit, for training and for test images",
+    alt="Two scatter plots of features by class, for training and for test images",
 )
 
 # %% [markdown]
@@ -123,7 +125,7 @@ chapter.figure(
 
 # %% tags=["hide-input"]
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
-show.table(stats.summary(results, ["loss"], measures), "Live.")
+chapter.table(stats.summary(results, ["loss"], measures), "measures", "Live.")
 
 # %% [markdown]
 # If the classes were tight blobs, the nearest class mean would do as well as the classifier. The
@@ -137,7 +139,7 @@ show.table(stats.summary(results, ["loss"], measures), "Live.")
 # three, and by the `authors` schedule, which is 10,000 steps of SGD. Here and throughout, ± is the
 # half-width of a 95% interval over seeds. A single run has none.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.features.feature_grid(
         records.load("lenets", "lenets_authors", lam=0, seed=0),
@@ -150,8 +152,9 @@ chapter.figure(
 )
 recorded = stats.where(records.table("small", "lenets", "lenets_authors"), lam=0)
 recorded = recorded.assign(training=recorded.network + ", " + recorded.schedule)
-show.table(
+chapter.table(
     stats.summary(recorded, ["training"], measures),
+    "measures_recorded",
     records.label("small", "lenets", "lenets_authors"),
 )
 
@@ -163,8 +166,12 @@ show.table(
 #
 # ## Verdicts
 
-# %% tags=["hide-input"]
-show.table(claims.table("softmax"), "Computed from LeNets++ with the short recipe.")
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    claims.table(claims.features.softmax()),
+    "verdicts",
+    "Computed from LeNets++ with the short recipe.",
+)
 
 # %% [markdown]
 # The classes separate, and distance to the class mean tells them apart less well than angle does.

@@ -28,17 +28,20 @@ chapter = Chapter("triplet")
 margin = 0.2  # how much nearer the positive must be, in squared distance
 mining = "semi-hard"  # semi-hard, all or hardest
 normalize = True  # scale features to unit length: in 2-D, onto a circle
+dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
-images = 60000  # training images to use, and the most test images
+images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 demos = True  # also make the runs that only illustrate
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -81,7 +84,7 @@ for rule in ("semi-hard", "all", "hardest"):
 # spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ apart. So we also show the other choice.
 
 # %%
-asked = p.configs(loss="triplet")
+asked = p.configs(mnist.Config, loss="triplet")
 other = [asked[0].replace(normalize=not p.normalize)] if p.demos else []
 runs = mnist.train_all(asked + other)
 results = chapter.results(runs[: len(asked)])
@@ -92,10 +95,10 @@ chapter.figure(
     plots.features.feature_grid([run, *runs[len(asked) :]]),
     "circle_and_plane",
     caption="Test features under triplet loss, trained live.",
-    alt="Scatter plots of 2-D features by digit, on the unit circle and in the free plane",
+    alt="Scatter plots of features by class, on the unit circle and in the free plane",
 )
 measures = ["nearest_center_accuracy", "knn_accuracy", "within_between"]
-show.table(stats.summary(results, ["mining"], measures), "Live.")
+chapter.table(stats.summary(results, ["mining"], measures), "measures", "Live.")
 
 # %% [markdown]
 # On the circle, a class can only be an arc with two neighbours. In the plane, look at where the
@@ -130,12 +133,14 @@ if run.status != "diverged":
 
 # %% tags=["hide-input"]
 if p.demos:
-    brief = asked[0].replace(epochs=min(asked[0].passes, 0.5))
+    brief = asked[0].replace(epochs=min(run.settings["epochs"], 0.5))
     pair = mnist.train_all(
         brief.replace(mining=rule) for rule in ("semi-hard", "hardest")
     )
     chapter.figure(
-        plots.features.mining_collapse(*pair),
+        plots.features.curves_and_features(
+            {run.settings["mining"]: run for run in pair}, p.margin, "margin"
+        ),
         "collapse",
         caption="Left: the loss in two brief live runs. Right: test features after hardest mining.",
         alt="Loss curves for semi-hard and hardest mining, and the features of the hardest run",
@@ -148,9 +153,10 @@ if p.demos:
 #
 # ## Margin and mining, across seeds
 
-# %% tags=["hide-input"]
-show.table(
+# %% tags=["hide-input", "recorded"]
+chapter.table(
     stats.summary(records.table("triplet_mining"), ["mining", "margin"], measures),
+    "mining",
     "The small network, on the circle. " + records.label("triplet_mining"),
 )
 
@@ -164,7 +170,7 @@ show.table(
 # The recorded study gives every loss the same network, Wen's LeNets++, with the same seeds and our
 # short recipe. Only triplet loss in the plane differs: it takes a quarter of the learning rate.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 three = [run for run in records.load("lenets") if run.settings.get("lam", 0) in (0, 0.1)]
 chapter.figure(
     plots.features.feature_grid([run for run in three if run.settings["seed"] == 0]),
@@ -174,8 +180,9 @@ chapter.figure(
     "the circle or blobs in the plane",
 )
 named = table(run.described(loss=run.name) for run in three)
-show.table(
+chapter.table(
     stats.summary(named, ["loss"], ["accuracy", *measures]),
+    "three_losses",
     "The same, over all the seeds.",
 )
 
@@ -191,13 +198,18 @@ show.table(
 #
 # ## Verdicts
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "recorded"]
 circle = stats.where(records.table("lenets"), normalize=True).set_index("seed")
-show.table(
+chapter.table(
     circle.filter(regex="positive|negative"),
+    "pair_distances",
     "Mean squared distances of pairs, for each seed.",
 )
-show.table(claims.table("triplet"), "Computed from LeNets++, on the circle.")
+chapter.table(
+    claims.table(claims.features.triplet()),
+    "verdicts",
+    "Computed from LeNets++, on the circle.",
+)
 
 # %% [markdown]
 # *Early* is after 2% of the steps. Every seed ends with its classes about equally far apart, but

@@ -46,10 +46,10 @@ loss = "recipe"  # recipe, bce or symmetric_kl
 steps = 1000  # training steps, for bce and symmetric_kl
 seeds = [0]  # one run for each; predictions come from the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # sweeps set this; it has no effect in this chapter
-out_dir = None  # a folder for the figures and results.csv
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %%
+# %% tags=["hide-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
@@ -99,8 +99,10 @@ results = chapter.results(run.described(backbone=embedder) for run in runs)
 # %% tags=["hide-input"]
 predicted = predictions.table(runs[0], data, folders[1])
 chapter.save(predicted, "predictions")
-show.table(
-    predicted.label.value_counts().to_frame("images"), "How many images got each label."
+chapter.table(
+    predicted.label.value_counts().to_frame("images"),
+    "label_counts",
+    "How many images got each label.",
 )
 if p.out_dir is None:
     show.text("Set out_dir to save a row for every image in predictions.csv.")
@@ -129,8 +131,10 @@ elif data.target_labels is None:
     show.text("No scores, as no folder of the target is named as a source class.")
 else:
     measures = ["os_star", "unk", "hos", "auroc", "false_rejections"]
-    show.table(
-        stats.summary(results, ["loss"], measures), "In percent. Labels only score."
+    chapter.table(
+        stats.summary(results, ["loss"], measures),
+        "scores",
+        "In percent. Labels only score.",
     )
     chapter.figure(
         plots.adaptation.confusion(runs[0], data.classes),

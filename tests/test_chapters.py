@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from tiny import TINY
 
-from lossbook.chapter import notebooks, parameters
+from lossbook.chapter import notebooks
+from lossbook.chapter.schema import Schema
 from lossbook.core import files
 
 SCRIPTS = sorted(files.ROOT.glob("book/**/*.py"))
@@ -35,7 +36,7 @@ def test_the_pair_is_in_step_and_free_of_output(script):
     assert notebook.metadata.kernelspec.name == "python3"
 
 
-@pytest.mark.parametrize("chapter", parameters.CHAPTERS)
+@pytest.mark.parametrize("chapter", notebooks.chapters())
 def test_the_chapter_executes_through_papermill(chapter, shell, tmp_path):
     settings, expected = TINY[chapter]
     given = json.dumps(settings | {"out_dir": "out"})
@@ -68,10 +69,7 @@ def test_papermill_examples_have_valid_parameters(example, tmp_path, monkeypatch
     [line] = (line for line in example.splitlines() if line.startswith("papermill"))
     _, path, _, *options = shlex.split(line)
     notebook = files.ROOT / path
-    given = {name: value.default for name, value in notebooks.declared(notebook).items()}
     monkeypatch.chdir(tmp_path)
     for folder in ("source", "target"):
         (tmp_path / folder).mkdir()
-    assert parameters.validate(
-        notebook.stem, given | dict(zip(options[1::3], options[2::3], strict=True))
-    )
+    assert Schema.of(notebook).check(dict(zip(options[1::3], options[2::3], strict=True)))

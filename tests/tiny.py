@@ -19,4 +19,5 @@ TINY = {
         ["softmax", "center", "triplet", "contrastive", "ArcFace", "bce", "squared_error"],
     ),
     "your_images": ({}, ["recipe"]),
+    "training_loop": ({"epochs": 0.05}, ["center"]),
 }

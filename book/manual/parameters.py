@@ -17,10 +17,9 @@ import pandas as pd
 
 from lossbook import show
 from lossbook.chapter import notebooks
-from lossbook.chapter.parameters import CHAPTERS
 
-for name in CHAPTERS:
-    declared = notebooks.declared(notebooks.chapter_path(name))
+for name, path in notebooks.chapters().items():
+    declared = notebooks.declared(path)
     rows = [(key, repr(default), comment) for key, (default, comment) in declared.items()]
     show.table(
         pd.DataFrame(rows, columns=[name, "default", "meaning"]), f"book/{name}.ipynb"

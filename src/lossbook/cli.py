@@ -38,6 +38,18 @@ def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> No
 
 
 @app.command()
+def new(
+    name: Annotated[str, Argument(help="Letters, digits, - and _.")],
+    folder: Annotated[Path, Argument(help="The book's folder.")] = Path(),
+) -> None:
+    """Add a chapter with an example loss, to make your own."""
+    from lossbook.site import scaffold
+
+    notebook = scaffold.new(name, folder)
+    print(f"Wrote {notebook} and its paired script, and listed it in _toc.yml.")
+
+
+@app.command()
 def build(folder: Annotated[Path, Argument(help="The book's folder.")] = Path()) -> None:
     """Execute the chapters and render the site into _build/html."""
     from lossbook.site.build import build
@@ -69,29 +81,27 @@ def record(
     study: Annotated[str | None, Argument(help="Default: every study.")] = None,
     device: Device = "auto",
 ) -> None:
-    """Train a study and write it to data/recorded. Run it again to resume."""
-    from lossbook.evidence.studies import ON_A_GPU, STUDIES
+    """Train a study and write it to data/recorded. Only missing and stale runs are trained."""
+    from lossbook.evidence.studies import STUDIES
 
     check_names([study] if study else [], STUDIES, "study")
-    from lossbook.core import hardware
     from lossbook.evidence import recording
 
-    studies = STUDIES if hardware.resolve(_checked_device(device)).type == "cpu" else ON_A_GPU
-    for name in [study] if study else studies:
-        recording.record(name, studies[name](), device)
+    for name in [study] if study else STUDIES:
+        recording.record(name, STUDIES[name](), _checked_device(device))
 
 
 @app.command()
 def verify(
-    everything: Annotated[bool, Option("--all", help="Every run, not a sample.")] = False,
+    everything: Annotated[bool, Option("--all", help="Retrain every run.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Retrain recorded runs with today's code, and compare them with the spread across seeds."""
+    """Check every recorded setting against today's code, and retrain a sample of the runs."""
     from lossbook.evidence import verification
 
     if mismatches := verification.verify(everything, _checked_device(device)):
         raise InputError("Today's code does not match the records:\n" + "\n".join(mismatches))
-    print("Every retrained run matches its records.")
+    print("Today's code matches the records.")
 
 
 @app.command()
@@ -120,9 +130,9 @@ def embed(
     device: Device = "auto",
 ) -> None:
     """Turn a folder of images into feature vectors."""
-    from lossbook.core.fields import Embedder
+    from lossbook.images.config import Backbone
 
-    check_names([backbone], get_args(Embedder), "backbone")
+    check_names([backbone], get_args(Backbone), "backbone")
     out = out or Path(f"{backbone}.npz")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force.")

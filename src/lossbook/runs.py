@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,13 @@ class Run:
     def row(self) -> dict[str, Any]:
         """The settings, the status and the measures."""
         return self.settings | self.measures()
+
+
+class Fingerprint(NamedTuple):
+    """Numbers from a miniature of a run, which change when the code behaves differently."""
+
+    smooth: dict[str, float]  # Other machines agree on these to rounding.
+    counted: dict[str, float]  # Percentages of images, where rounding can tip one or two.
 
 
 def as_arrays(values: dict[str, Any]) -> Arrays:

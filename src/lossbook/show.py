@@ -10,6 +10,8 @@ from typing import Any
 import pandas as pd
 from IPython.display import HTML, Markdown, display
 
+from lossbook.core import tables
+
 Plot = dict[str, Any]  # A figure in plotly's JSON form.
 
 
@@ -30,8 +32,9 @@ def alert(sentence: str) -> None:
 
 def table_html(frame: pd.DataFrame, caption: str) -> str:
     """Named indexes become columns. Numbers keep four significant digits."""
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename_axis(columns=None)
-    body = frame.to_html(index=False, border=0, na_rep="–", float_format="{:.4g}".format)
+    body = tables.flat(frame).to_html(
+        index=False, border=0, na_rep="–", float_format="{:.4g}".format
+    )
     body = body.replace("_", "_<wbr>")  # So that a long name can wrap on a phone.
     return f'<div class="lossbook-table"><p><i>{escape(caption)}</i></p>{body}</div>'
 
@@ -42,8 +45,8 @@ def table(frame: pd.DataFrame, caption: str) -> None:
 
 def folded_tables(summary: str, frames: Mapping[str, pd.DataFrame]) -> None:
     """Tables by their captions, hidden until `summary` is clicked."""
-    tables = "".join(table_html(frame, caption) for caption, frame in frames.items())
-    display(HTML(f"<details><summary>{escape(summary)}</summary>{tables}</details>"))
+    body = "".join(table_html(frame, caption) for caption, frame in frames.items())
+    display(HTML(f"<details><summary>{escape(summary)}</summary>{body}</details>"))
 
 
 def picture_html(png: bytes, caption: str, alt: str, slider: Plot | None = None) -> str:

@@ -1,19 +1,19 @@
 """A chapter's dealings with papermill: parameters in, and figures and results out."""
 
-import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
-from IPython.core.getipython import get_ipython
 from matplotlib.figure import Figure
 
 from lossbook import runs, show
-from lossbook.chapter import parameters
-from lossbook.core import files, tables
-from lossbook.core.errors import InputError, check_names
-from lossbook.plots.style import png
+from lossbook.chapter.outputs import OutDir
+from lossbook.chapter.parameters import Parameters, singular
+from lossbook.chapter.watcher import Watcher
+from lossbook.core import tables
+from lossbook.plots.style import render
+
+FAILURES = {"diverged": "diverged", "collapsed": "collapsed", "chance": "did no better than chance"}
 
 
 class Chapter:
@@ -21,56 +21,61 @@ class Chapter:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.allowed = parameters.CHAPTERS[name].model_fields
-        self.out_dir: Path | None = None
-        shell = get_ipython()
-        self._hooks = shell.input_transformers_cleanup if shell else []
-        self._hooks.append(self._check_injected)
+        self._watcher = Watcher()
+        self._out: OutDir | None = None
+        self._format = "png"
+        self._own: dict[str, Any] = {}
 
-    def _check_injected(self, lines: list[str]) -> list[str]:
-        """papermill only warns of a mistyped name, so read the cell that it injects before it runs.
+    def check(self, variables: dict[str, Any]) -> Parameters:
+        """The checked parameters, from the notebook's `globals()`, which get those values too."""
+        parameters = self._watcher.check(variables)
+        values = parameters.values()
+        variables.update(values)
+        self._out = (
+            OutDir(values["out_dir"], parameters.inputs()) if values.get("out_dir") else None
+        )
+        self._format = values.get("figure_format", "png")
+        self._own = parameters.own()
+        return parameters
 
-        Reading the text also catches `lambda` and `batch-size`, which Python would not parse.
-        """
-        if lines[:1] == ["# Parameters\n"]:
-            names = re.findall(r"^(\S+) = ", "".join(lines), re.MULTILINE)
-            check_names(names, self.allowed, "parameter")
-        return lines
-
-    def check(self, variables: Mapping[str, Any]) -> Any:
-        """The chapter's validated parameters, from the notebook's `globals()`."""
-        self._hooks[:] = [
-            hook for hook in self._hooks if not isinstance(getattr(hook, "__self__", 0), Chapter)
-        ]
-        given = {name: variables[name] for name in self.allowed if name in variables}
-        checked = parameters.validate(self.name, given)
-        self.out_dir = checked.out_dir
-        if self.out_dir:
-            try:
-                self.out_dir.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(f"out_dir must be a folder that can be made: {error}") from None
-        return checked
+    def write(self, name: str, content: bytes) -> None:
+        """Save a file in `out_dir`, if there is one."""
+        if self._out:
+            self._out.write(name, content)
 
     def figure(
         self, figure: Figure, name: str, caption: str, alt: str, slider: show.Plot | None = None
     ) -> None:
-        """Show a figure, and save it as `name`.png in `out_dir`."""
-        picture = png(figure)
+        """Show a figure, and save it in `out_dir` as `name`, in the `figure_format`."""
+        picture = render(figure)
         show.picture(picture, caption, alt, slider)
-        if self.out_dir:
-            files.write(self.out_dir / f"{name}.png", picture)
+        if self._out:
+            saved = picture if self._format == "png" else render(figure, self._format)
+            self.write(f"{name}.{self._format}", saved)
+
+    def table(self, frame: pd.DataFrame, name: str, caption: str) -> None:
+        """Show a table, and save it in `out_dir` as `name`.tex."""
+        show.table(frame, caption)
+        if self._out:
+            self.write(f"{name}.tex", tables.latex(frame, caption))
 
     def save(self, table: pd.DataFrame, name: str = "results") -> None:
-        """Save a table as `name`.csv in `out_dir`."""
-        if self.out_dir:
-            files.write(self.out_dir / f"{name}.csv", tables.csv(table))
+        """Save a table in `out_dir` as `name`.csv."""
+        if self._out:
+            self.write(f"{name}.csv", tables.csv(table))
 
     def results(self, asked_for: Iterable[runs.Run]) -> pd.DataFrame:
-        """The table of the runs that the parameters asked for: saved, and any failure announced."""
+        """The table of the runs that the parameters asked for: saved, and any failure announced.
+
+        The chapter's own parameters are among its settings.
+        """
         table = runs.table(asked_for)
+        for name, value in self._own.items():
+            if name not in table and singular(name) not in table:
+                table.insert(list(table).index("status"), name, [value] * len(table))
         self.save(table)
         for (loss, status), count in table.groupby(["loss", "status"]).size().items():
             if status != "ok":
-                show.alert(f"{count} of the {sum(table.loss == loss)} {loss} runs {status}.")
+                total = sum(table.loss == loss)
+                show.alert(f"{count} of the {total} {loss} runs {FAILURES[status]}.")
         return table

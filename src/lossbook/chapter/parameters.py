@@ -1,146 +1,98 @@
-"""What each chapter's parameters may be. Their defaults are in the chapter's parameters cell."""
+"""A chapter's checked parameters, and the configs that they ask for."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+import itertools
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
 
-from pydantic import ValidationError, model_validator
+from pydantic_core import to_jsonable_python
 
-from lossbook.config import Config, MnistConfig, OsdaConfig
-from lossbook.core import fields
-from lossbook.core.errors import InputError, check_names
-from lossbook.core.fields import Some
-from lossbook.osda.office31 import class_lists
+from lossbook.core.config import Config
 
-
-class Parameters(Config):
-    out_dir: fields.Folder
+AnyConfig = TypeVar("AnyConfig", bound=Config)
 
 
-class Training(Parameters):
-    seeds: Some[fields.Seed]
-    device: fields.Device
-    demos: bool
+def singular(name: str) -> str:
+    """The setting of which a list parameter gives several values: `seeds` lists `seed`."""
+    return name.removesuffix("es" if name.endswith("sses") else "s")
 
 
-class Mnist(Training):
-    network: fields.Network
-    epochs: fields.OptionalPositive
-    lr: fields.OptionalPositive
-    batch_size: fields.BatchSize
-    images: fields.Images
+class Parameters:
+    """`p.name` is a parameter's checked value."""
 
-    def configs(self, **changes: Any) -> list[MnistConfig]:
-        """A config for each seed."""
-        shared = self.model_dump(include=set(MnistConfig.model_fields)) | changes
-        return [MnistConfig(**shared, seed=seed) for seed in self.seeds]
+    def __init__(
+        self, values: Mapping[str, Any], kind: type[Config] | None, own: Collection[str]
+    ) -> None:
+        self._values, self._kind, self._own = dict(values), kind, own
 
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._values:
+            raise AttributeError(f"The parameters cell declares no {name!r}")
+        return self._values[name]
 
-class Softmax(Mnist):
-    schedule: fields.Schedule
+    def values(self) -> dict[str, Any]:
+        return dict(self._values)
 
+    def configs(self, kind: type[AnyConfig], **changes: Any) -> list[AnyConfig]:
+        """A config of `kind` for each combination of the list parameters, seeds changing fastest.
 
-class CenterLoss(Softmax):
-    lam: fields.Weight
-    alpha: fields.Rate
-    label_noise: fields.Share
+        Each takes the parameters that it knows or that its loss does, and then `changes`.
+        """
+        return list(self._configs(kind, changes, with_loss_settings=True))
 
+    def _configs(
+        self, kind: type[AnyConfig], changes: dict[str, Any], with_loss_settings: bool
+    ) -> Iterator[AnyConfig]:
+        common = [name for name in kind.model_fields if name != "seed"]
+        for settings in self._combinations(common, changes):
+            settings |= changes
+            loss = settings.get("loss", kind.model_fields["loss"].default)
+            names = kind.loss_settings(loss) if with_loss_settings else []
+            for more in self._combinations([*names, "seed"], changes):
+                yield kind(**settings | more)
 
-class CenterLambda(Softmax):
-    lams: Some[fields.Weight]
-    alpha: fields.Rate
+    def _combinations(self, names: list[str], given: Collection[str]) -> Iterator[dict[str, Any]]:
+        """Each way to set those of `names` that the parameters set, singly or as a list."""
+        lists = {singular(k): v for k, v in self._values.items() if isinstance(v, list | tuple)}
+        choices = {}
+        for name in names:
+            if name in self._values and name not in given:
+                choices[name] = [self._values[name]]
+            elif name in lists and name not in given:
+                choices[name] = list(lists[name])
+        for values in itertools.product(*choices.values()):
+            yield dict(zip(choices, values, strict=True))
 
+    def unused(self) -> set[str]:
+        """The parameters that the others leave without effect. Raises if they contradict."""
+        if self._kind is None:
+            return set()
+        known = {name: value for name, value in self._values.items() if name not in self._own}
+        configs = Parameters(known, None, ())._configs(self._kind, {"seed": 0}, False)
+        unused = set.intersection(*(config.unused() for config in configs))
+        return {name for name in known if name in unused or singular(name) in unused}
 
-class Triplet(Mnist):
-    margin: fields.Positive
-    mining: fields.Mining
-    normalize: bool
+    def plain(self) -> dict[str, Any]:
+        """Every parameter, as JSON values."""
+        return to_jsonable_python(self._values)
 
+    def effective(self) -> dict[str, Any]:
+        """The same, less those that have no effect."""
+        unused = self.unused()
+        return {name: value for name, value in self.plain().items() if name not in unused}
 
-class BoundaryLosses(Parameters):
-    t: fields.Boundary
+    def own(self) -> dict[str, Any]:
+        """The parameters that no config knows."""
+        return {name: value for name, value in self._values.items() if name in self._own}
 
-
-class Office(Training):
-    tasks: Some[fields.Task]
-    backbone: fields.Backbone
-    split: fields.Split
-    known: fields.Classes
-    unknown: fields.Classes
-
-    @model_validator(mode="after")
-    def _check_classes(self) -> Self:
-        class_lists(self.split, self.known, self.unknown)
-        return self
-
-    def configs(self, **changes: Any) -> list[OsdaConfig]:
-        """A config for each task and seed."""
-        shared = self.model_dump(include=set(OsdaConfig.model_fields)) | changes
-        return [OsdaConfig(**shared, task=t, seed=s) for t in self.tasks for s in self.seeds]
-
-
-class Osda(Office):
-    losses: Some[Literal["source_only", "bce", "symmetric_kl"]]
-    t: fields.Boundary
-    lambda1: fields.Weight
-    steps: fields.Count
-
-
-class OsdaSensitivity(Office):
-    ts: Some[fields.Boundary]
-    lambda1s: Some[fields.Weight]
-    steps: fields.Count
-
-
-class OwnLoss(Mnist):
-    steps: fields.Count
-
-
-class YourImages(Training):
-    source: fields.Folder
-    target: fields.Folder
-    backbone: fields.Maybe[fields.Embedder]
-    weights: fields.Folder
-    loss: Literal["recipe", "bce", "symmetric_kl"]
-    steps: fields.Count
-
-    @model_validator(mode="after")
-    def _check_folders(self) -> Self:
-        if (self.source is None) != (self.target is None):
-            raise ValueError("source and target go together: give both folders, or neither")
-        for name, folder in [("source", self.source), ("target", self.target)]:
-            if folder is not None and not folder.is_dir():
-                raise ValueError(f"{name} must be a folder, and {folder.absolute()} is not one")
-            if folder and self.out_dir and self.out_dir.resolve().is_relative_to(folder.resolve()):
-                raise ValueError(
-                    f"out_dir must be outside {name}, or figures would count as images"
-                )
-        if self.weights is not None and not self.weights.is_file():
-            raise ValueError(f"weights must be a file, and {self.weights.absolute()} is not one")
-        return self
-
-
-CHAPTERS: dict[str, type[Parameters]] = {
-    "softmax": Softmax,
-    "center_loss": CenterLoss,
-    "center_lambda": CenterLambda,
-    "triplet": Triplet,
-    "boundary_losses": BoundaryLosses,
-    "osda": Osda,
-    "osda_sensitivity": OsdaSensitivity,
-    "beyond": Office,
-    "own_loss": OwnLoss,
-    "your_images": YourImages,
-}
-
-
-def validate(chapter: str, values: Mapping[str, Any]) -> Parameters:
-    """A chapter's parameters, or an error that names each bad one and says what is allowed."""
-    check_names(values, CHAPTERS[chapter].model_fields, "parameter")
-    try:
-        return CHAPTERS[chapter].model_validate(values)
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            where = f"{problem['loc'][0]} = {problem['input']!r}: " if problem["loc"] else ""
-            problems.append(where + problem["msg"].removeprefix("Value error, "))
-        raise InputError("\n".join(problems)) from None
+    def inputs(self) -> list[Path]:
+        """The files and folders that the parameters name, but for `out_dir`."""
+        found = []
+        for name, value in self._values.items():
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if isinstance(item, Path) and name != "out_dir":
+                    found.append(item)
+                elif name in self._own and isinstance(item, str) and os.path.exists(item):
+                    found.append(Path(item).absolute())
+        return found

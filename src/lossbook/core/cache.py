@@ -5,11 +5,12 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from lossbook.core import files
@@ -58,6 +59,18 @@ class Results(Generic[Key]):
         self.found = {key: arrays for key, arrays in stored.items() if arrays}
         self.missing = [key for key in stored if key not in self.found]
 
+    def compute(self, key: Key, work: Callable[[], Arrays]) -> None:
+        """Add `work()`. If another process is at the same work, wait and take its result."""
+        if not self._entry:
+            self.add(key, work())
+            return
+        path = self._entry(key)
+        with FileLock(path.with_suffix(".lock")):
+            if arrays := load(path):
+                self.found[key] = arrays
+            else:
+                self.add(key, work())
+
     def add(self, key: Key, arrays: Arrays) -> None:
         """Saved at once, so that an interruption loses only the work under way."""
         self.found[key] = arrays
@@ -68,13 +81,17 @@ class Results(Generic[Key]):
 class Source:
     """The source files that a result depends on, as they were when Python imported them."""
 
-    def __init__(self, *patterns: str) -> None:
-        self._patterns = patterns
+    def __init__(self, *patterns: str, but: Collection[str] = ()) -> None:
+        self._patterns, self._but = patterns, but
         self._imported = self._on_disk()
 
     def _on_disk(self) -> str:
-        paths = (path for pattern in self._patterns for path in sorted(files.PACKAGE.glob(pattern)))
-        return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+        digest = hashlib.sha256()
+        for pattern in self._patterns:
+            for path in sorted(files.PACKAGE.glob(pattern)):
+                if path.relative_to(files.PACKAGE).as_posix() not in self._but:
+                    digest.update(path.read_bytes())
+        return digest.hexdigest()
 
     def digest(self) -> str:
         """Their hash. After an edit, the code in memory is not the code on disk: refuse both."""

@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -22,3 +26,14 @@ def check_names(given: Iterable[object], allowed: Collection[str], kind: str) ->
             problems.append(f"Unknown {kind} {name!r}.{hint}")
     if problems:
         raise InputError(f"{' '.join(problems)} Allowed: {', '.join(allowed)}.")
+
+
+def explain(error: "ValidationError", name: str | None = None) -> InputError:
+    """pydantic's findings, a line for each, with what is allowed. `name` names a lone value."""
+    lines = []
+    for problem in error.errors():
+        message = problem["msg"].removeprefix("Value error, ")
+        if setting := name or next(iter(problem["loc"]), None):
+            message = f"{setting} = {problem['input']!r:.200}: {message}"
+        lines.append(message)
+    return InputError("\n".join(lines))

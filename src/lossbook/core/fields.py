@@ -2,13 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from lossbook.osda.office31 import CLASSES
-
 GPU_NAME = r"mps|cuda(:\d+)?"
+MOST_STEPS = 10_000_000  # A thousand times the longest schedule of the papers.
+LARGEST = 1e30
 
 
 def _number(value: Any) -> Any:
@@ -17,14 +17,23 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _fits_float32(value: float) -> float:
+    if value > LARGEST:
+        raise ValueError(f"Input should be at most {LARGEST:g}")
+    return value
+
+
 def _none(value: Any) -> Any:
-    return None if isinstance(value, str) and value.lower() in ("none", "null", "") else value
+    return None if isinstance(value, str) and value.lower() in ("none", "null", "~", "") else value
 
 
-def _items(value: Any) -> Any:
-    """papermill hands over `[1,2]`, `(1, 2)` and `1,2` as strings, and `1` as a number."""
+def items(value: Any) -> Any:
+    """papermill hands over `[1,2]`, `(1, 2)` and `1,2` as strings, and `1` as a number.
+
+    cmd.exe leaves the single quotes around them too.
+    """
     if isinstance(value, str):
-        return [item.strip(" '\"") for item in value.strip(" []()").split(",") if item.strip()]
+        return [item.strip(" '\"") for item in value.strip(" '[]()").split(",") if item.strip()]
     return [value] if isinstance(value, int | float) else value
 
 
@@ -40,9 +49,26 @@ def _some(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-def _path(value: Any) -> Any:
-    """papermill hands over a folder named `2024` as a number."""
-    return Path(str(value)).expanduser().absolute() if type(value) in (str, int) else value
+def path(value: Any) -> Path:
+    """An absolute path. papermill reads `2024_05` as 202405, and the text as typed is lost."""
+    if not isinstance(value, str | Path):
+        raise ValueError(
+            "A path must be text. If it looks like a number, give it with -r in place of -p, "
+            "or put ./ before it"
+        )
+    return Path(value).expanduser().absolute()
+
+
+def _folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise ValueError(f"It must be a folder, and {folder} is not one")
+    return folder
+
+
+def _file(file: Path) -> Path:
+    if not file.is_file():
+        raise ValueError(f"It must be a file, and {file} is not one")
+    return file
 
 
 def check_device(name: str) -> str:
@@ -57,33 +83,22 @@ def check_device(name: str) -> str:
 
 
 T = TypeVar("T")
-Items = Annotated[tuple[T, ...], BeforeValidator(_items), AfterValidator(_distinct)]
+Items = Annotated[tuple[T, ...], BeforeValidator(items), AfterValidator(_distinct)]
 Some = Annotated[Items[T], AfterValidator(_some)]
 Maybe = Annotated[T | None, BeforeValidator(_none)]
 _NUMBER = BeforeValidator(_number)
 
-Positive = Annotated[float, Field(gt=0), _NUMBER]
-OptionalPositive = Maybe[Positive]
-Weight = Annotated[float, Field(ge=0), _NUMBER]
+Positive = Annotated[float, Field(gt=0), _NUMBER, AfterValidator(_fits_float32)]
+Weight = Annotated[float, Field(ge=0), _NUMBER, AfterValidator(_fits_float32)]
 Rate = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Share = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 Boundary = Annotated[float, Field(gt=0, lt=1), _NUMBER]
-Count = Annotated[int, Field(ge=1), _NUMBER]
+Count = Annotated[int, Field(ge=1, le=MOST_STEPS), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
-BatchSize = Annotated[int, Field(ge=2, le=4096), _NUMBER]  # Triplet loss needs its square.
-Images = Annotated[int, Field(ge=200, le=60_000), _NUMBER]
-Folder = Maybe[Annotated[Path, BeforeValidator(_path)]]
+Width = Annotated[int, Field(ge=1, le=4096), _NUMBER]
+BatchSize = Annotated[int, Field(ge=2, le=4096), _NUMBER]  # A loss on pairs needs its square.
 Device = Annotated[str, AfterValidator(check_device)]
 
-Network = Literal["small", "lenets++"]
-Schedule = Literal["short", "authors"]
-Mining = Literal["semi-hard", "all", "hardest"]
-Task = Literal["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]
-Variant = Literal[
-    "centers", "smoothed", "self_trained", "whitened", "full",
-    "not_compact", "center_loss", "triplet_loss",
-]  # fmt: skip
-Backbone = Literal["vgg16", "resnet50", "dinov2"]
-Embedder = Literal[Backbone, "pixels"]
-Split = Literal["caltech", "caltech_all", "alphabetical", "twenty"]
-Classes = Maybe[Items[Literal[CLASSES]]]  # type: ignore[valid-type]
+AnyPath = Annotated[Path, BeforeValidator(path)]
+Folder = Annotated[AnyPath, AfterValidator(_folder)]
+File = Annotated[AnyPath, AfterValidator(_file)]

@@ -6,7 +6,7 @@ import pandas as pd
 from lossbook import runs, stats
 from lossbook.core import files
 from lossbook.evidence import records
-from lossbook.evidence.studies import BOUNDARY_LOSSES, CELLS, METHODS, RECIPE_TARGETS
+from lossbook.evidence.studies.office import BOUNDARY_LOSSES, CELLS, METHODS, cell_study
 from lossbook.stats import Interval, by_seed, interval, paired, where
 
 
@@ -45,7 +45,7 @@ def against_controls(study: str, measure: str) -> dict[str, Interval]:
 
 def across_cells(first: str, second: str, *measures: str) -> dict[str, dict[str, Interval]]:
     """By measure, one method minus another, for each backbone and split."""
-    cells = {", ".join(cell): methods("_".join(["osda", *cell])) for cell in CELLS}
+    cells = {", ".join(cell): methods(cell_study(*cell)) for cell in CELLS}
     return {
         measure: {name: paired(cell[first], cell[second], measure) for name, cell in cells.items()}
         for measure in measures
@@ -93,24 +93,3 @@ def flattery(study: str) -> pd.DataFrame:
     }
     table = runs.table(healthy).assign(**gains)
     return stats.summary(table[table.loss.isin(BOUNDARY_LOSSES)], ["loss", "lambda1"], list(gains))
-
-
-def recipe_against_targets() -> pd.DataFrame:
-    table, rows = records.table("recipe_published"), []
-    for (backbone, split), target in RECIPE_TARGETS.items():
-        cell = where(table, backbone=backbone, split=split)
-        bce, recipe = (interval(by_seed(where(cell, loss=x), "hos")) for x in ("bce", "recipe"))
-        row = {"features": backbone, "split": split, "bce": str(bce), "recipe": str(recipe)}
-        rows.append(row | {"goal": f"{target:g}", "met": "yes" if recipe.mean >= target else "no"})
-    return pd.DataFrame(rows)
-
-
-def ablation(names: dict[str, str]) -> pd.DataFrame:
-    """`names` maps `bce` or a variant to its row's name. Gains are over the first row."""
-    table = records.table("recipe_ablation")
-    table["variant"] = table.variant.fillna("bce")
-    table = pd.concat([where(table, variant=variant) for variant in names])
-    frame = stats.summary(table, ["variant"], ["os_star", "unk", "hos"])
-    base = where(table, variant=next(iter(names)))
-    frame["hos gain"] = [str(paired(where(table, variant=v), base, "hos")) for v in names]
-    return frame.rename(index=names)

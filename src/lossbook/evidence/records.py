@@ -2,18 +2,19 @@
 
 import gzip
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lossbook import runs
+from lossbook import mnist, runs
 from lossbook.core import files
 from lossbook.core.errors import InputError, check_names
 from lossbook.evidence.studies import STUDIES
 
-FORMAT = 1
+FORMAT = 2
 Record = dict[str, Any]
 
 
@@ -32,7 +33,18 @@ def read(file: Path) -> list[Record]:
     records = [json.loads(line) for line in lines]
     if any(record["format"] > FORMAT for record in records):
         raise InputError(f"{file} was written by a later lossbook: upgrade to open it")
-    return records
+    return [_from_format_1(record) if record["format"] == 1 else record for record in records]
+
+
+def _from_format_1(record: Record) -> Record:
+    """It had only MNIST in the plane, no titles and no fingerprints."""
+    if record["part"] == "mnist":
+        objective = mnist.Config(**record["config"]).objective()
+        record["settings"] |= {"dataset": "mnist", "width": 2}
+        record["title"] = objective.title()
+        if not objective.pulls_to_centers():
+            record["arrays"].pop("centers", None)
+    return record | {"format": 2}
 
 
 def write(file: Path, records: list[Record]) -> None:
@@ -40,9 +52,21 @@ def write(file: Path, records: list[Record]) -> None:
     files.write(file, gzip.compress("\n".join(lines).encode() + b"\n", mtime=0))
 
 
+def plain(value: Any, digits: int) -> Any:
+    """A value as short, strict JSON: rounded, with null for NaN."""
+    if isinstance(value, dict):
+        return {name: plain(item, digits) for name, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item, digits) for item in value]
+    if isinstance(value, float | np.floating):
+        return float(f"{value:.{digits}g}") if math.isfinite(value) else None
+    return value
+
+
 def as_run(record: Record) -> runs.Run:
     measures = {k: np.nan if v is None else v for k, v in record["measures"].items()}
-    return runs.Run(record["settings"], runs.as_arrays(measures | record["arrays"]))
+    arrays = runs.as_arrays(measures | record["arrays"])
+    return runs.Run(record["settings"], arrays, record.get("title", ""))
 
 
 def required(study: str) -> list[Record]:

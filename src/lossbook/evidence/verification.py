@@ -1,7 +1,8 @@
 """Checking that today's code, on this machine, still gives what was recorded.
 
-Other hardware rounds differently and so ends at another point of the same distribution. A run is
-therefore compared with the spread across its recorded seeds, not with its own digits.
+Every recorded setting is checked by its fingerprint, and a sample of runs is retrained in full.
+Other hardware rounds differently and so ends a full run at another point of the same distribution.
+It is therefore compared with the spread across its recorded seeds, not with its own digits.
 """
 
 from collections import defaultdict
@@ -11,24 +12,62 @@ import numpy as np
 
 from lossbook.core import cache
 from lossbook.evidence import records
-from lossbook.evidence.recording import PARTS
+from lossbook.evidence.fingerprints import Fingerprints, config_of, part_of
 from lossbook.evidence.records import Record
-from lossbook.evidence.studies import STUDIES
+from lossbook.evidence.studies import SAMPLE, STUDIES
 from lossbook.runs import Run
 
-# One run for each loss, at the settings that the verdicts rest on.
-SAMPLE: list[tuple[str, dict[str, object]]] = [
-    ("small", {"loss": "center", "lam": 0.1}),
-    ("small", {"loss": "triplet", "normalize": True}),
-    ("osda_vgg16_caltech", {"loss": "source_only", "task": "A-W"}),
-    ("osda_vgg16_caltech", {"loss": "bce", "lambda1": 1, "task": "A-W"}),
-    ("osda_vgg16_caltech", {"loss": "symmetric_kl", "lambda1": 1, "task": "A-W"}),
-]
 # A few seeds can agree by chance, so each measure has a least allowance: in points of accuracy,
-POINTS = {"accuracy": 0.4, "nearest_center_accuracy": 0.6, "os_star": 2, "unk": 3, "auroc": 1}
+POINTS = {
+    "accuracy": 0.4,
+    "nearest_center_accuracy": 0.6,
+    "one_shot_error": 2,
+    "os_star": 2,
+    "unk": 3,
+    "auroc": 1,
+}
 # or as a share of its value.
 SHARES = {"within": 0.15, "between": 0.15}
 DEVIATIONS = 3
+
+
+def verify(everything: bool, device: str) -> list[str]:
+    """A line for each mismatch. With `everything`, every run is retrained and not a sample."""
+    studies = list(filter(records.available, STUDIES))
+    mismatches = stale(studies)
+    if mismatches:  # Retraining would only say the same, slowly.
+        return mismatches
+    for study in studies:
+        mismatches += _retrain(study, everything, device)
+    return mismatches
+
+
+def stale(studies: list[str]) -> list[str]:
+    """A line for each recorded setting whose fingerprint has changed."""
+    today, lines = Fingerprints(), {}
+    for study in studies:
+        for record in records.required(study):
+            if changes := today.changes(record):
+                lines[f"{study} ({_name(record, 'seed', 'task')}): {changes[0]}"] = None
+    print(f"Checked the fingerprints of {len(today)} settings.", flush=True)
+    return list(lines)
+
+
+def _retrain(study: str, everything: bool, device: str) -> Iterator[str]:
+    """Never through the cache."""
+    recorded = records.required(study)
+    chosen = [record for record in recorded if everything or _sampled(study, record)]
+    if not chosen:
+        return
+    print(f"{study}: retraining {len(chosen)} of {len(recorded)} runs", flush=True)
+    seeds = defaultdict(list)
+    for record in recorded:
+        seeds[_but_seed(record)].append(record)
+    configs = [config_of(record).replace(device=device) for record in chosen]
+    _, part = part_of(configs[0])
+    for record, run in zip(chosen, part.train_all(configs, cached=False), strict=True):
+        for problem in compare(run, seeds[_but_seed(record)]):
+            yield f"{study} ({_name(record)}): {problem}"
 
 
 def compare(run: Run, seeds: list[Record]) -> Iterator[str]:
@@ -49,27 +88,14 @@ def compare(run: Run, seeds: list[Record]) -> Iterator[str]:
                 yield f"{name} is {run[name]:.4g}, expected {low:.4g} to {high:.4g}"
 
 
-def verify(everything: bool, device: str) -> list[str]:
-    """Retrain, never through the cache, and return a line for each mismatch."""
-    mismatches = []
-    for study in filter(records.available, STUDIES) if everything else dict(SAMPLE):
-        recorded, seeds = records.required(study), defaultdict(list)
-        for record in recorded:
-            seeds[_but_seed(record)].append(record)
-        wanted = [settings | {"seed": 0} for name, settings in SAMPLE if name == study]
-        chosen = [
-            record
-            for record in recorded
-            if everything or any(w.items() <= record["settings"].items() for w in wanted)
-        ]
-        print(f"{study}: retraining {len(chosen)} of {len(recorded)} runs", flush=True)
-        part = PARTS[chosen[0]["part"]]
-        configs = [part.Config(**record["config"], device=device) for record in chosen]
-        for record, run in zip(chosen, part.train_all(configs, cached=False), strict=True):
-            name = ", ".join(f"{key}={value}" for key, value in run.settings.items())
-            mismatches += [f"{study} ({name}): {p}" for p in compare(run, seeds[_but_seed(record)])]
-    return mismatches
+def _sampled(study: str, record: Record) -> bool:
+    wanted = [settings | {"seed": 0} for name, settings in SAMPLE if name == study]
+    return any(settings.items() <= record["settings"].items() for settings in wanted)
+
+
+def _name(record: Record, *but: str) -> str:
+    return ", ".join(f"{k}={v}" for k, v in record["settings"].items() if k not in but)
 
 
 def _but_seed(record: Record) -> str:
-    return cache.key(record["config"] | {"seed": None})
+    return cache.key(record["settings"] | {"seed": None})

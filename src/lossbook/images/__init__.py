@@ -1,1 +1,5 @@
-"""From folders of image files to feature vectors."""
+"""From folders of pictures to arrays and features."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

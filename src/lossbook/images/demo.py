@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image, ImageFilter
 
-from lossbook.mnist import data
+from lossbook.images import idx
 
 EACH = 60
 
@@ -12,11 +12,11 @@ EACH = 60
 def write_digits(folder: Path) -> tuple[Path, Path]:
     """Source: MNIST digits 0 to 4. Target: other images of 0 to 7, tilted and blurred."""
     for domain, part, digits in [("source", "train", 5), ("target", "t10k", 8)]:
-        images, labels = data.load(part)
+        images, labels = idx.mnist(part)
         for digit in range(digits):
             (folder / domain / str(digit)).mkdir(parents=True)
             for number, pixels in enumerate(images[labels == digit][:EACH]):
-                image = Image.fromarray(pixels[0].numpy())
+                image = Image.fromarray(pixels)
                 if domain == "target":
                     image = image.rotate(12).filter(ImageFilter.GaussianBlur(1))
                 image.save(folder / domain / str(digit) / f"{number:02}.png")

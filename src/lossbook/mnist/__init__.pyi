@@ -1,5 +1,12 @@
 from . import measures as measures
+from . import networks as networks
+from . import objectives as objectives
 from .config import Config as Config
+from .custom import train_custom as train_custom
+from .objective import Objective as Objective
+from .recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
+from .recorded import fingerprint as fingerprint
+from .recorded import kept as kept
 from .replay import replay_centers as replay_centers
 from .runs import train_all as train_all
-from .runs import train_custom as train_custom
+from .trained import TrainedRun as TrainedRun

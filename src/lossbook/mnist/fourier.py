@@ -17,12 +17,17 @@ PAD = 2
 CHUNK = 128  # Images at a time. More would outgrow the processor's cache.
 
 
+def suits(body: nn.Sequential) -> bool:
+    """Whether `FourierSequential` can stand in for these layers."""
+    kinds = nn.Conv2d | nn.PReLU | nn.MaxPool2d | nn.Flatten
+    shapes = {(c.kernel_size, c.stride, c.padding) for c in body if isinstance(c, nn.Conv2d)}
+    return all(isinstance(layer, kinds) for layer in body) and shapes == {((5, 5), (1, 1), (2, 2))}
+
+
 class FourierSequential(nn.Sequential):
-    """5×5 convolutions, PReLUs and 2×2 poolings, then `Flatten`. Plain layers on a GPU."""
+    """A stand-in for 5×5 convolutions, PReLUs and 2×2 poolings, then `Flatten`."""
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.device.type != "cpu":
-            return super().forward(images)
         with torch.autocast("cpu", enabled=False):  # bf16 is too coarse for a spectrum.
             return torch.cat([self._apply_layers(chunk) for chunk in images.split(CHUNK)])
 

@@ -5,14 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from lossbook.config import MnistConfig
 from lossbook.mnist.networks import FeatureNetwork
 
 Update = Callable[[int], None]  # Takes the step's number, and applies the current gradients.
 
-# In a short run with a large λ, a classifier that learns at the common rate can leave two digits
-# on one ray. These factors give it a peak rate of 0.1 on both networks.
-CLASSIFIER_FACTOR = {"small": 5, "lenets++": 25}
 MUON_FACTOR, MUON_MOMENTUM = 10, 0.8
 WARM_UP = 0.1
 
@@ -26,22 +22,23 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return x
 
 
-def short(network: FeatureNetwork, objective: nn.Module, config: MnistConfig) -> Update:
+def short(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -> Update:
     """Muon for the body's weights and AdamW for the rest. The rate rises, then falls to zero.
 
+    `head` holds the loss's own weights.
     torch's own Muon takes no convolutions, and needs bf16 and torch 2.9.
     """
     momenta = {p: torch.zeros_like(p) for p in network.body.parameters() if p.ndim > 1}
     groups = [
         {"params": [p for p in network.parameters() if p not in momenta], "factor": 1},
-        {"params": list(objective.parameters()), "factor": CLASSIFIER_FACTOR[config.network]},
+        {"params": list(head.parameters()), "factor": network.head_factor},
     ]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)  # type: ignore[arg-type]
 
     @torch.no_grad()
     def update(step: int) -> None:
-        rising, falling = (step + 1) / config.steps, 1 - step / config.steps
-        rate = config.rate * min(rising / WARM_UP, 1, falling / (1 - WARM_UP))
+        rising, falling = (step + 1) / steps, 1 - step / steps
+        rate = peak * min(rising / WARM_UP, 1, falling / (1 - WARM_UP))
         for group in adam.param_groups:
             group["lr"] = rate * group["factor"]
         adam.step()
@@ -54,14 +51,14 @@ def short(network: FeatureNetwork, objective: nn.Module, config: MnistConfig) ->
     return update
 
 
-def authors(network: FeatureNetwork, objective: nn.Module, config: MnistConfig) -> Update:
+def authors(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -> Update:
     """SGD, with the rate ×0.8 at steps 5,000 and 8,000 of 10,000, and the gradient clipped."""
-    weights = [*network.parameters(), *objective.parameters()]
-    sgd = torch.optim.SGD(weights, config.rate, momentum=0.9, weight_decay=5e-4)
+    weights = [*network.parameters(), *head.parameters()]
+    sgd = torch.optim.SGD(weights, peak, momentum=0.9, weight_decay=5e-4)
 
     def update(step: int) -> None:
-        drops = sum(step >= share * config.steps for share in (0.5, 0.8))
-        sgd.param_groups[0]["lr"] = config.rate * 0.8**drops
+        drops = sum(step >= share * steps for share in (0.5, 0.8))
+        sgd.param_groups[0]["lr"] = peak * 0.8**drops
         nn.utils.clip_grad_norm_(weights, 10)
         sgd.step()
 

@@ -1,46 +1,54 @@
-"""The one training loop for every MNIST loss."""
+"""The one training loop for every feature loss, network and data set."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lossbook import losses
-from lossbook.config import MnistConfig
 from lossbook.core import hardware
-from lossbook.core.cache import Arrays
-from lossbook.core.parallel import Tick
-from lossbook.mnist import data, networks
-from lossbook.mnist.schedules import SCHEDULES
+from lossbook.core.errors import InputError
+from lossbook.mnist import fourier, networks
+from lossbook.mnist.networks import FeatureNetwork
+from lossbook.mnist.objective import Objective
+from lossbook.mnist.schedules import Update
 
-Loss = Callable[[Tensor, Tensor], Tensor]
-SNAPSHOT_SHARES = (0.02, 0.08, 0.3, 1.0)  # How far through training the features are drawn.
-SNAPSHOT_IMAGES = 1000
+_BUILDING = threading.Lock()  # New layers draw from torch's global generator, which threads share.
 
 
-class Objective(nn.Module):
-    """What a run minimises: features (B, 2) and labels (B,) to a scalar."""
+def start(
+    make_network: Callable[[], FeatureNetwork], objective: Objective, classes: int, seed: int
+) -> tuple[FeatureNetwork, torch.Generator]:
+    """Build the objective and a network. Returns the network, and the generator for the batches.
 
-    def __init__(self, config: MnistConfig) -> None:
-        super().__init__()
-        self.config = config
-        self.softmax = losses.SoftmaxLoss(data.CLASSES, width=2)
-        self.center = losses.CenterLoss(data.CLASSES, width=2, alpha=config.alpha)
-        self.custom: Loss
+    The objective never sees that generator, so under one seed every loss has the same first
+    weights and the same batches, whatever it draws for itself.
+    """
+    with _BUILDING, hardware.seeded(seed, hardware.CPU):
+        network = make_network()
+        width = network.plane.out_features
+        objective.build(classes, width)
+    generator = torch.Generator().manual_seed(seed)
+    networks.initialise(network, generator)
+    objective.start_from(networks.xavier(torch.empty(classes, width), generator))
+    return network, generator
 
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        config = self.config
-        match config.loss:
-            case "softmax":
-                return self.softmax(x, y)
-            case "center":
-                return self.softmax(x, y) + config.lam * self.center(x, y)
-            case "center_only":
-                return self.center(x, y)
-            case "triplet":
-                return losses.triplet_loss(x, y, config.margin, config.mining, config.normalize)
-        return self.custom(x, y)
+
+def _by_fourier(network: FeatureNetwork, device: torch.device) -> bool:
+    return device.type == "cpu" and fourier.suits(network.body)
+
+
+def uses_bf16(network: FeatureNetwork, device: torch.device) -> bool:
+    return hardware.native_bf16(device) and not _by_fourier(network, device)
+
+
+def place(network: FeatureNetwork, device: torch.device, bf16: bool = True) -> FeatureNetwork:
+    """Move a network to `device`, in the quickest form there. `bf16=False` keeps to float32."""
+    network.bf16 = bf16 and uses_bf16(network, device)
+    if _by_fourier(network, device):
+        network.body = fourier.FourierSequential(*network.body)
+    return network.to(device, memory_format=hardware.memory_format(device))  # type: ignore[call-overload]
 
 
 def batches(count: int, size: int, generator: torch.Generator) -> Iterator[Tensor]:
@@ -53,58 +61,42 @@ def batches(count: int, size: int, generator: torch.Generator) -> Iterator[Tenso
         yield batch
 
 
-@torch.no_grad()
-def features(network: nn.Module, images: Tensor) -> np.ndarray:
-    """(N, 1, 28, 28) to (N, 2), in evaluation mode."""
-    device = next(network.parameters()).device
-    network.eval()
-    points = torch.cat([network(batch.to(device)) for batch in images.split(250)])
-    network.train()
-    return points.cpu().numpy()
-
-
 def fit(
-    config: MnistConfig, tick: Tick, custom: Loss | None = None
-) -> tuple[nn.Module, Objective, Arrays]:
-    """The trained network and objective, and a history. Stops at a loss that is not finite."""
-    device = hardware.resolve(config.device)
-    generator = torch.Generator().manual_seed(config.seed)
-    network, objective = networks.NETWORKS[config.network](), Objective(config)
-    networks.initialise(nn.ModuleList([network, objective]), generator)
-    if custom is not None:
-        objective.custom = custom
-    network.bf16 = hardware.native_bf16(device)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    objective.to(device)
-    update = SCHEDULES[config.schedule](network, objective, config)
+    network: nn.Module,
+    objective: Objective,
+    stream: Iterable[tuple[Tensor, Tensor]],
+    update: Update,
+    steps: int,
+    after_step: Callable[[int], object],
+) -> np.ndarray:
+    """Train on batches of images and labels, and return the loss at each step.
 
-    train, test = data.train_and_test(config)
-    images = train.images.to(device)
-    labels = data.mislabel(train.labels, config.label_noise, generator).to(device)
-    order = batches(len(labels), config.batch_size, generator)
-    moments = {max(1, round(share * config.steps)) for share in SNAPSHOT_SHARES}
-    curve = torch.full([config.steps], torch.nan, device=device)
-    snapshots, centers = [], []
-
-    for step, rows in zip(range(config.steps), order, strict=False):
-        loss = objective(network(images[rows]), labels[rows])
+    `after_step` is told how many steps are done. Training stops at a loss that is not finite.
+    """
+    head = objective.state()
+    curve = torch.full([steps], torch.nan, device=next(network.parameters()).device)
+    for step, (images, labels) in zip(range(steps), stream, strict=False):
+        loss = objective.forward(network(images), labels)
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            raise InputError("A feature loss must return one number, as a tensor: take the mean")
         network.zero_grad()
-        objective.zero_grad()
+        head.zero_grad()
         loss.backward()
         update(step)
 
         curve[step] = loss.detach()
-        tick(1)
-        if step + 1 in moments:
-            snapshots.append(features(network, test.images[:SNAPSHOT_IMAGES]))
-            centers.append(objective.center.centers.cpu().numpy().copy())
+        after_step(step + 1)
         if step % 50 == 0 and not loss.isfinite():  # Rarely, as asking stalls a GPU.
             break
+    return curve.cpu().numpy()
 
-    history = {
-        "loss_curve": curve.cpu().numpy(),
-        "snapshot_steps": np.array(sorted(moments)[: len(snapshots)]),
-        "snapshots": np.array(snapshots),
-        "snapshot_centers": np.array(centers),
-    }
-    return network, objective, history
+
+@torch.no_grad()
+def features(network: nn.Module, objective: Objective, images: Tensor) -> np.ndarray:
+    """(N, C, S, S) to (N, D), in evaluation mode and as the objective sees them."""
+    device = next(network.parameters()).device
+    was_training = network.training
+    network.eval()
+    points = torch.cat([network(batch.to(device)) for batch in images.split(250)])
+    network.train(was_training)
+    return objective.project(points).cpu().numpy()

@@ -1,7 +1,11 @@
+from . import office31 as office31
 from . import scores as scores
 from . import training as training
 from .config import Config as Config
 from .gradients import curves as curves
+from .recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
+from .recorded import fingerprint as fingerprint
+from .recorded import kept as kept
 from .runs import train_all as train_all
 from .runs import train_custom as train_custom
 from .runs import train_on as train_on

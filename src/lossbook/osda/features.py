@@ -1,21 +1,24 @@
-"""The shipped Office-31 features, and the rows of them that a task uses."""
+"""A benchmark's features, shipped or the user's, and the rows of them that a task uses."""
 
-from functools import cache
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lossbook.config import OsdaConfig
-from lossbook.core.files import checked_data
-from lossbook.osda.office31 import DOMAINS
+from lossbook.core import files
+from lossbook.core.errors import InputError
+from lossbook.osda import catalogue
+from lossbook.osda.config import Config
 
 
-class Office31(NamedTuple):
-    features: Tensor  # (4110, D)
-    domains: np.ndarray  # (4110,) names
-    classes: np.ndarray  # (4110,) names
+class Benchmark(NamedTuple):
+    features: Tensor  # (N, D)
+    domains: np.ndarray  # (N,) names
+    classes: np.ndarray  # (N,) names
+    digest: str  # A hash of its file.
 
 
 class Problem(NamedTuple):
@@ -31,27 +34,64 @@ class Problem(NamedTuple):
         return int(self.source_labels.max()) + 1
 
 
-@cache
-def load(backbone: str) -> Office31:
-    with np.load(checked_data(f"office31/{backbone}.npz")) as stored:
-        domains, _, classes, _ = np.array([path.split("/") for path in stored["paths"]]).T
-        return Office31(torch.from_numpy(stored["features"]).float(), domains, classes)
+def origin(config: Config) -> str | Path:
+    """What `load` takes for this config."""
+    return config.features or config.backbone
 
 
-def problem(config: OsdaConfig) -> tuple[Problem, np.ndarray]:
+def load(origin: str | Path) -> Benchmark:
+    """Office-31 by the name of a backbone, or a file of features by its path."""
+    if isinstance(origin, Path):
+        return _read(origin, files.sha256(origin))
+    return _office31(origin)
+
+
+@lru_cache
+def _office31(backbone: str) -> Benchmark:
+    name = f"office31/{backbone}.npz"
+    return _read(files.checked_data(name), *files.data_hash(name))
+
+
+@lru_cache(maxsize=2)
+def _read(file: Path, digest: str) -> Benchmark:
+    domains, classes = catalogue.rows(file)
+    features = as_matrix(catalogue.read_array(file, "features"), f"The features in {file}")
+    if len(features) != len(domains):
+        raise InputError(f"{file} has {len(features)} rows of features for {len(domains)} paths")
+    return Benchmark(features, np.array(domains), np.array(classes), digest)
+
+
+def as_matrix(values: np.ndarray, what: str) -> Tensor:
+    """Features (N, D) in float32. `what` names them in an error."""
+    values = np.asarray(values)
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "buif":
+        raise InputError(f"{what} must be numbers (N, D), not {values.dtype} {values.shape}")
+    if not np.isfinite(values).all():
+        raise InputError(f"{what} hold values that are not finite")
+    return torch.from_numpy(values.astype(np.float32))
+
+
+def problem(config: Config, benchmark: Benchmark | None = None) -> tuple[Problem, np.ndarray]:
     """A task's problem and, apart from it, the target labels: 0 to K−1, or K for unknown."""
-    office = load(config.backbone)
+    benchmark = benchmark or load(origin(config))
     known, unknown = config.classes
-    is_known = np.isin(office.classes, known)
-    labels = np.where(is_known, np.searchsorted(known, office.classes), len(known))
-    in_source, in_target = (office.domains == DOMAINS[d] for d in config.task.split("-"))
+    source_name, target_name = config.domains
+    is_known = np.isin(benchmark.classes, known)
+    is_unknown = np.isin(benchmark.classes, unknown)
+    labels = np.where(is_known, np.searchsorted(known, benchmark.classes), len(known))
 
-    source = np.flatnonzero(in_source & is_known)
-    target = np.flatnonzero(in_target & np.isin(office.classes, known + unknown))
+    source = np.flatnonzero((benchmark.domains == source_name) & is_known)
+    target = np.flatnonzero((benchmark.domains == target_name) & (is_known | is_unknown))
     if config.unknown_share is not None:
         target = _thin(target, is_known[target], config.unknown_share, config.seed)
-    rows, source_labels = torch.from_numpy(source), torch.from_numpy(labels[source])
-    return Problem(rows, source_labels, torch.from_numpy(target), config.seed), labels[target]
+    if absent := sorted(set(known) - set(benchmark.classes[source])):
+        raise InputError(f"The source {source_name} has no image of the known class {absent[0]!r}")
+    if not len(target):
+        raise InputError(f"The target {target_name} has no image of these classes")
+
+    source_labels = torch.from_numpy(labels[source]).long()
+    rows = Problem(torch.from_numpy(source), source_labels, torch.from_numpy(target), config.seed)
+    return rows, labels[target]
 
 
 def _thin(rows: np.ndarray, is_known: np.ndarray, share: float, seed: int) -> np.ndarray:

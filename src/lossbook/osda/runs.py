@@ -1,5 +1,6 @@
 """From configs to scored runs, through the cache. Target labels are used here only, to score."""
 
+import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,103 +10,153 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lossbook import losses
-from lossbook.config import OsdaConfig, refuse_custom
 from lossbook.core import cache, hardware
 from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
 from lossbook.core.errors import InputError
-from lossbook.core.files import data_hash
 from lossbook.core.parallel import Tick, run_jobs
-from lossbook.osda import features, recipe, scores, training
+from lossbook.osda import features, recipe, training
+from lossbook.osda.config import Config
+from lossbook.osda.features import Benchmark, Problem
+from lossbook.osda.method_config import SOURCE_ONLY, MethodConfig
+from lossbook.osda.scores import score
 from lossbook.osda.training import BoundaryLoss
-from lossbook.runs import Run, as_arrays
+from lossbook.runs import Run
 
-SOURCE = cache.Source("losses/*.py", "config.py", "osda/*.py")
-MEASURES = ["os", "os_star", "unk", "hos", "false_rejections", "auroc"]
+SOURCE = cache.Source(
+    "osda/*.py", "runs.py", "losses/adversarial.py", "losses/boundary.py", "losses/checks.py",
+    "losses/precision.py",
+)  # fmt: skip
+# The recipe's ablation trains with these too.
+RECIPE_SOURCE = cache.Source("losses/*.py")
+Benchmarks = dict[str | Path, Benchmark]
 
 
-def train_all(configs: Iterable[OsdaConfig], cached: bool = True) -> list[Run]:
-    """A run for each config, in order. Only those that the cache lacks are trained."""
+def train_all(configs: Iterable[Config], cached: bool = True) -> list[Run]:
+    """A run for each config, in order. Only those that the cache lacks are trained.
+
+    A loss from outside the package is never cached.
+    """
     configs = list(configs)
-    refuse_custom(configs)
-    results = cache.Results(configs, _entry if cached else None)
-    _train_missing(results)
-    return [Run(config.effective(), results.found[config]) for config in configs]
+    benchmarks = {name: features.load(name) for name in set(map(features.origin, configs))}
+
+    def entry(config: Config) -> Path:
+        return _entry(config, benchmarks[features.origin(config)])
+
+    ours = cache.Results([c for c in configs if c.cacheable], entry if cached else None)
+    own = cache.Results([c for c in configs if not c.cacheable], None)
+    _train_missing(ours, benchmarks)
+    _train_missing(own, benchmarks)
+    found = ours.found | own.found
+    return [as_run(config, found[config], config.classes[0]) for config in configs]
 
 
-def train_custom(configs: Iterable[OsdaConfig], loss: BoundaryLoss, name: str) -> list[Run]:
+def train_custom(configs: Iterable[Config], loss: BoundaryLoss, name: str) -> list[Run]:
     """As `train_all`, with your own `loss(z, t)`, which gives a value for each z. Never cached."""
-    z = torch.zeros(2, 3)
-    if loss(z, 0.5).shape != z.shape:
-        raise InputError(f"{name} must return one loss for each z, not their mean or sum")
-    configs = [config.replace(loss="custom") for config in configs]
-    results = cache.Results(configs, None)
-    _train_missing(results, loss)
-    return [Run(config.effective() | {"loss": name}, results.found[config]) for config in configs]
+    runs = train_all(config.replace(loss=loss) for config in configs)
+    return [run.described(loss=name) for run in runs]
 
 
 def train_on(
-    matrix: np.ndarray, source_labels: np.ndarray, labels: np.ndarray | None, config: OsdaConfig
+    matrix: np.ndarray, source_labels: np.ndarray, labels: np.ndarray | None, config: Config
 ) -> Run:
     """Adapt to your own features: the rows of `matrix` are the source's, then the target's.
 
-    `labels` are the target's, if you have them, and only score. Never cached.
+    Labels are numbers or text. `labels` are the target's, if you have them, and only score: any
+    that the source lacks is unknown. Predictions index `run.classes`. Never cached.
     """
-    source, target = torch.arange(len(matrix)).tensor_split([len(source_labels)])
-    problem = features.Problem(source, torch.from_numpy(source_labels), target, config.seed)
-    work = partial(_solve, torch.from_numpy(matrix).float(), [problem])
-    [[output]] = run_jobs(work, [config], config.steps, threads=cores())
-    office_only = ("task", "backbone", "split", "variant")
-    settings = {k: v for k, v in config.effective().items() if k not in office_only}
-    return Run(settings, score(output, labels, problem.known))
+    rows = features.as_matrix(matrix, "The features")
+    classes, source_index, target_index = _indexed(len(rows), source_labels, labels)
+    source, target = torch.arange(len(rows)).tensor_split([len(source_index)])
+    problem = Problem(source, torch.from_numpy(source_index).long(), target, config.seed)
+    work = partial(_solve, rows, [problem])
+    [[output]] = run_jobs(work, [config], config.steps, cores(), hardware.resolve(config.device))
+    run = as_run(config, score(output, target_index, len(classes)), classes)
+    benchmark_only = ("task", "backbone", "features", "split", "known", "unknown", "variant")
+    settings = {name: value for name, value in run.settings.items() if name not in benchmark_only}
+    return dataclasses.replace(run, settings=settings)
 
 
-def _entry(config: OsdaConfig) -> Path:
-    data = data_hash(f"office31/{config.backbone}.npz")
+def _indexed(
+    rows: int, source_labels: np.ndarray, labels: np.ndarray | None
+) -> tuple[list[str], np.ndarray, np.ndarray | None]:
+    """The source's classes, and both sets of labels as 0 to K−1, with K for unknown."""
+    source = np.asarray(source_labels)
+    if source.ndim != 1 or len(source) >= rows:
+        raise InputError(
+            f"source_labels has the shape {source.shape}. It must be one label for each source "
+            f"row, and leave some of the {rows} rows for the target."
+        )
+    classes, source_index = np.unique(source, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError("The source needs at least two classes")
+    names = [str(name) for name in classes]
+    if labels is None:
+        return names, source_index, None
+
+    target = np.asarray(labels)
+    if target.shape != (rows - len(source),):
+        raise InputError(f"The target has {rows - len(source)} rows, and labels {target.shape}")
+    index = {name: number for number, name in enumerate(classes.tolist())}
+    index |= {name: number for number, name in enumerate(names)}  # As in ["0", "1", "unknown"].
+    found = [index.get(label, index.get(str(label), len(names))) for label in target.tolist()]
+    return names, source_index, np.array(found)
+
+
+def as_run(config: MethodConfig, arrays: Arrays, classes: Sequence[str]) -> Run:
+    score_name = "entropy / log K" if config.loss == SOURCE_ONLY else "p(unknown)"
+    return Run(config.effective(), arrays | {"classes": np.array(classes)}, score_name=score_name)
+
+
+def _entry(config: Config, benchmark: Benchmark) -> Path:
+    """The features count by their content, wherever they lie."""
+    settings = config.effective() | {"features": benchmark.digest}
+    source = SOURCE.digest(), config.loss == "recipe" and RECIPE_SOURCE.digest()
     device = hardware.resolve(config.device).type
-    return cache.entry("osda", config.effective(), data, SOURCE.digest(), device, torch.__version__)
+    return cache.entry("osda", settings, source, device, torch.__version__)
 
 
-def _stacks(configs: list[OsdaConfig]) -> list[list[OsdaConfig]]:
+def _stacks(configs: list[Config], benchmarks: Benchmarks) -> list[list[Config]]:
     """Share out runs that differ only by task and seed, in stacks sized for the device."""
     groups = defaultdict(list)
-    for config in sorted(configs, key=lambda config: config.task[-1]):
-        groups[config.replace(task="A-W", seed=0)].append(config)
+    for config in sorted(configs, key=lambda config: config.domains[1]):
+        groups[config.model_copy(update={"task": "", "seed": 0})].append(config)
     stacks = []
     for shared, group in groups.items():
         # On a CPU, a stack's weights should stay in the processor's cache.
-        on_cpu = 5 if shared.backbone == "resnet50" else 10
-        most = on_cpu if hardware.resolve(shared.device).type == "cpu" else 120
+        most = 5 if benchmarks[features.origin(shared)].features.shape[1] > 1000 else 10
+        if hardware.resolve(shared.device).type != "cpu":
+            most = 120
         size = math.ceil(len(group) / math.ceil(len(group) / most))
         stacks += [group[start : start + size] for start in range(0, len(group), size)]
     return stacks
 
 
-def _train_missing(results: cache.Results[OsdaConfig], custom: BoundaryLoss | None = None) -> None:
-    def work(stack: list[OsdaConfig], tick: Tick) -> None:
-        problems, labels = zip(*map(features.problem, stack), strict=True)
-        matrix = features.load(stack[0].backbone).features
-        outputs = _solve(matrix, problems, stack[0], tick, custom)
-        for config, output, truth in zip(stack, outputs, labels, strict=True):
-            results.add(config, score(output, truth, problems[0].known))
+def _train_missing(results: cache.Results[Config], benchmarks: Benchmarks) -> None:
+    # Every problem is made first, so that a bad one is refused before any training.
+    made = {c: features.problem(c, benchmarks[features.origin(c)]) for c in results.missing}
 
-    # On a CPU, stacks train side by side, a core each. A GPU takes one stack at a time.
-    on_cpu = all(hardware.resolve(config.device).type == "cpu" for config in results.missing)
-    steps = sum(config.steps for config in results.missing)
-    run_jobs(work, _stacks(results.missing), steps, threads=1 if on_cpu else cores())
+    def work(stack: list[Config], tick: Tick) -> None:
+        matrix = benchmarks[features.origin(stack[0])].features
+        outputs = _solve(matrix, [made[config][0] for config in stack], stack[0], tick)
+        for config, output in zip(stack, outputs, strict=True):
+            problem, labels = made[config]
+            results.add(config, score(output, labels, problem.known))
+
+    for device in {hardware.resolve(config.device) for config in made}:
+        configs = [config for config in made if hardware.resolve(config.device) == device]
+        # On a CPU, stacks train side by side, a core each. A GPU takes one stack at a time.
+        threads = 1 if device.type == "cpu" else cores()
+        steps = sum(config.steps for config in configs)
+        run_jobs(work, _stacks(configs, benchmarks), steps, threads, device)
 
 
 def _solve(
-    matrix: torch.Tensor,
-    problems: Sequence[features.Problem],
-    config: OsdaConfig,
-    tick: Tick,
-    custom: BoundaryLoss | None = None,
+    matrix: torch.Tensor, problems: Sequence[Problem], config: Config, tick: Tick
 ) -> list[Arrays]:
     if config.loss != "recipe":
         matrix = matrix.to(hardware.resolve(config.device))
-        loss = {"bce": losses.bce, "symmetric_kl": losses.symmetric_kl}.get(config.loss, custom)
+        loss = config.boundary_loss()
         return training.adapt(matrix, problems, loss, config.t, config.lambda1, config.steps, tick)
     outputs = []
     for source, labels, target, seed in problems:
@@ -115,19 +166,3 @@ def _solve(
         outputs.append({"predictions": predictions, "unknown_score": probabilities[:, -1]})
         tick(config.steps)
     return outputs
-
-
-def score(output: Arrays, labels: np.ndarray | None, known: int) -> Arrays:
-    """A run's output with its status and scores, taken at the last step."""
-    if not np.isfinite(output["unknown_score"]).all():
-        return output | as_arrays({"status": "diverged"} | dict.fromkeys(MEASURES, math.nan))
-    alike = len(set(output["predictions"][-1])) == 1
-    if labels is None:
-        return output | as_arrays({"status": "collapsed" if alike else "ok"})
-    curve = [scores.open_set_scores(labels, row, known) for row in output["predictions"]]
-    return output | as_arrays(
-        {"status": "collapsed" if alike and len(set(labels)) > 1 else "ok", "labels": labels}
-        | curve[-1]
-        | {"auroc": scores.auroc(labels == known, output["unknown_score"])}
-        | {f"{name}_curve": [point[name] for point in curve] for name in ("os", "hos")}
-    )

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError
 
-from lossbook.chapter import notebooks, parameters
+from lossbook.chapter import notebooks
+from lossbook.chapter.schema import Schema
 from lossbook.core.errors import InputError, check_names
 from lossbook.core.fields import GPU_NAME
 
@@ -41,13 +42,12 @@ def read(path: Path, remote: bool = False) -> Plan:
         raise InputError(f"{path} must have the keys chapter and grid, and may have fixed")
     check_names(content, ["chapter", "fixed", "grid"], "key")
     if not (chapter := str(content.get("chapter") or "")):
-        raise InputError(f"chapter must be one of: {', '.join(parameters.CHAPTERS)}")
-    check_names([chapter], parameters.CHAPTERS, "chapter")
+        raise InputError(f"chapter must be one of: {', '.join(notebooks.chapters())}")
+    check_names([chapter], notebooks.chapters(), "chapter")
 
     fixed, grid = _section(content, "fixed"), _section(content, "grid")
-    defaults = {
-        k: v.default for k, v in notebooks.declared(notebooks.chapter_path(chapter)).items()
-    }
+    schema = Schema.of(notebooks.chapter_path(chapter))
+    defaults = dict(schema.defaults)
     for name in RESERVED.keys() & (fixed | grid).keys():
         raise InputError(f"{name} cannot be set in a sweep: {RESERVED[name]}")
     check_names(fixed | grid, [name for name in defaults if name not in RESERVED], "parameter")
@@ -67,8 +67,8 @@ def read(path: Path, remote: bool = False) -> Plan:
     for values in itertools.product(*grid.values()):
         point = defaults | fixed | dict(zip(grid, values, strict=True))
         unchecked = {"device": point["device"]} if remote and _names_gpu(point) else {}
-        checked = parameters.validate(chapter, point | dict.fromkeys(unchecked, "auto"))
-        point = checked.model_dump(mode="json") | unchecked
+        checked = schema.check(point | dict.fromkeys(unchecked, "auto"))
+        point = checked.plain() | unchecked
         points[str(point)] = point  # 0.1 and 1e-1 are one point.
     return Plan(chapter, list(grid), list(points.values()))
 

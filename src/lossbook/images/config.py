@@ -1,0 +1,31 @@
+"""The settings for labelling a user's own folders of images."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from lossbook.core import fields
+from lossbook.osda.method_config import MethodConfig
+
+Backbone = Literal["vgg16", "resnet50", "dinov2", "pixels"]
+
+
+class Config(MethodConfig):
+    OTHER_METHODS = ("recipe",)
+
+    source: fields.Maybe[fields.Folder] = None
+    target: fields.Maybe[fields.Folder] = None
+    backbone: fields.Maybe[Backbone] = None
+    weights: fields.Maybe[fields.File] = None
+    steps: fields.Count = 1000
+    seed: fields.Seed = 0
+    device: fields.Device = "auto"
+
+    @model_validator(mode="after")
+    def _check_folders(self) -> Self:
+        if (self.source is None) != (self.target is None):
+            raise ValueError("source and target go together: give both folders, or neither")
+        return self
+
+    def unused(self) -> set[str]:
+        return super().unused() | ({"steps"} if self.loss == "recipe" else set())
