@@ -16,14 +16,21 @@
 # %% tags=["remove-input"]
 from lossbook import show
 from lossbook.evidence import office_tables, records
+from lossbook.evidence.studies.office import cell_study
+
+PUBLISHED_AS = {"vgg16": "VGG", "resnet50": "ResNet-50", "dinov2": "DINOv2"}
 
 
 def cell(backbone: str, split: str) -> None:
-    study = f"osda_{backbone}_{split}"
+    study = cell_study(backbone, split)
     show.table(office_tables.overview(study), f"{backbone}. {records.label(study)}")
     methods = office_tables.methods(study)
     per_task = {
-        f"{measure} with {backbone}.": office_tables.per_task(methods, measure)
+        f"{measure} with {backbone}.": office_tables.per_task(
+            methods,
+            measure,
+            office_tables.published_rows(split, measure, PUBLISHED_AS[backbone]),
+        )
         for measure in ("os", "hos", "auroc")
     }
     show.folded_tables(f"{backbone} on each task", per_task)
@@ -51,10 +58,6 @@ cell("vgg16", "twenty")
 cell("resnet50", "twenty")
 show.table(
     office_tables.published("twenty", "os", "os_star", "hos"), "Published on this split."
-)
-show.table(
-    office_tables.published_per_task("twenty", "hos"),
-    "Published by Transfer-Learning-Library, with the same caveats.",
 )
 
 # %% [markdown]

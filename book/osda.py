@@ -177,7 +177,9 @@ study = "osda_vgg16_caltech"
 methods = office_tables.methods(study)
 for measure in ("os", "hos"):
     chapter.table(
-        office_tables.per_task(methods, measure),
+        office_tables.per_task(
+            methods, measure, office_tables.published_rows("caltech", measure, "VGG")
+        ),
         f"{measure}_recorded",
         records.label(study),
     )

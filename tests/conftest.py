@@ -30,7 +30,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def golden():
-    return json.loads(Path(__file__).with_name("golden.json").read_text())
+    return json.loads(Path(__file__).with_name("golden.json").read_bytes())
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +50,14 @@ def package_copy(tmp_path, monkeypatch):
     (copy / "book").symlink_to(files.ROOT / "book")
     monkeypatch.setenv("PYTHONPATH", str(copy / "src"))
     return copy / "src" / "lossbook"
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skips a test that lacks a program or a file, except in CI, which installs them all."""
+
+    def check(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Needs {what}")
+
+    return check

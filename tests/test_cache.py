@@ -6,6 +6,7 @@ import pytest
 from lossbook import mnist, osda
 from lossbook.core import cache, files, hardware
 from lossbook.core.errors import InputError
+from lossbook.mnist import data, runs
 
 PARTS = [
     (mnist, mnist.Config(loss="center", images=256, epochs=1, device="cpu")),
@@ -22,7 +23,7 @@ print(digits["within"], office["unknown_score"][0])
 @pytest.mark.parametrize(("part", "config"), PARTS)
 def test_a_run_is_trained_once_and_again_if_its_file_is_damaged(part, config, empty_cache):
     [first] = part.train_all([config])
-    [path] = empty_cache.glob("*/*")
+    [path] = empty_cache.glob("*/*.npz")
     written = path.stat().st_ino
     part.train_all([config])
     assert path.stat().st_ino == written
@@ -35,14 +36,22 @@ def test_a_run_is_trained_once_and_again_if_its_file_is_damaged(part, config, em
         assert cache.load(path)
 
 
-def test_an_edit_to_a_loss_misses_the_cache(package_copy, shell):
-    before = shell(sys.executable, "-c", TRAIN, check=True).stdout.split()
-    source = package_copy / "losses/__init__.py"
-    edited = source.read_text().replace("loss = 0.5 *", "loss = 5 *").replace("- t * z", "- z")
-    source.write_text(edited)
-    after = shell(sys.executable, "-c", TRAIN, check=True).stdout.split()
-    assert before[0] != after[0]
-    assert before[1] != after[1]
+def test_an_edit_to_a_loss_misses_the_cache_of_its_part_alone(package_copy, shell, empty_cache):
+    def train():
+        return shell(sys.executable, "-c", TRAIN, check=True).stdout.split()
+
+    def edit(name, old, new):
+        path = package_copy / "losses" / name
+        path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+
+    first = train()
+    edit("center.py", "0.5 *", "5 *")
+    second = train()
+    edit("boundary.py", "- t * z", "- z")
+    third = train()
+    assert first[0] != second[0] == third[0]
+    assert first[1] == second[1] != third[1]
+    assert [len(list(empty_cache.glob(f"{part}/*.npz"))) for part in ("mnist", "osda")] == [2, 2]
 
 
 def test_an_edit_after_import_is_refused(tmp_path, monkeypatch):
@@ -55,23 +64,29 @@ def test_an_edit_after_import_is_refused(tmp_path, monkeypatch):
 
 
 def test_the_key_covers_data_precision_and_torch(monkeypatch):
-    config = PARTS[0][1]
-    keys = {mnist.runs._entry(config)}
+    config, dataset = PARTS[0][1], data.load("mnist")
+    keys = {runs._entry(config, dataset), runs._entry(config, dataset._replace(digest="other"))}
     for patch in [
-        (mnist.runs, "data_hash", lambda name: ["other"]),
         (hardware, "native_bf16", lambda device: "other"),
-        (mnist.runs.torch, "__version__", "0"),
+        (runs.torch, "__version__", "0"),
     ]:
         monkeypatch.setattr(*patch)
-        keys.add(mnist.runs._entry(config))
+        keys.add(runs._entry(config, dataset))
     assert len(keys) == 4
+
+
+def test_work_that_another_process_has_just_done_is_not_done_again(tmp_path):
+    first, second = (cache.Results(["key"], lambda key: tmp_path / "x.npz") for _ in range(2))
+    first.compute("key", lambda: {"value": np.array(1)})
+    second.compute("key", lambda: {"value": np.array(2)})
+    assert second.found["key"]["value"] == 1
 
 
 def test_softmax_shares_the_run_of_lambda_zero(empty_cache):
     config = PARTS[0][1]
-    runs = mnist.train_all([config.replace(loss="softmax"), config.replace(lam=0, margin=3)])
-    assert [run.settings["loss"] for run in runs] == ["softmax", "center"]
-    assert len(list(empty_cache.glob("*/*"))) == 1
+    both = mnist.train_all([config.replace(loss="softmax"), config.replace(lam=0, margin=3)])
+    assert [run.settings["loss"] for run in both] == ["softmax", "center"]
+    assert len(list(empty_cache.glob("*/*.npz"))) == 1
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -5,10 +5,10 @@ from torch import nn
 from lossbook.mnist import fourier, networks
 
 
-@pytest.fixture
-def body():
+@pytest.fixture(params=[1, 3], ids=["grey", "colour"])
+def body(request):
     torch.manual_seed(0)
-    body = networks.lenets_plus_plus().body
+    body = networks.lenets_plus_plus(channels=request.param).body
     for layer in body:
         if isinstance(layer, nn.PReLU):
             nn.init.uniform_(layer.weight, -1, 1)  # Training can make a slope negative.
@@ -18,8 +18,8 @@ def body():
 @pytest.mark.parametrize("images", [1, 5])
 def test_outputs_and_gradients_match_torchs_own_layers(body, images, monkeypatch):
     monkeypatch.setattr(fourier, "CHUNK", 3)
-    x, weights = torch.randn(images, 1, 28, 28), torch.randn(images, 128 * 3 * 3)
-    ours, plain = body(x), nn.Sequential(*body)(x)
+    x, weights = torch.randn(images, body[0].in_channels, 28, 28), torch.randn(images, 128 * 3 * 3)
+    ours, plain = fourier.FourierSequential(*body)(x), body(x)
     torch.testing.assert_close(ours, plain, rtol=0, atol=1e-5 * plain.abs().max().item())
 
     found, expected = (torch.autograd.grad(y, [*body.parameters()], weights) for y in (ours, plain))
@@ -28,7 +28,7 @@ def test_outputs_and_gradients_match_torchs_own_layers(body, images, monkeypatch
 
 
 def test_it_stays_in_float32_where_bf16_is_on(body):
-    x = torch.randn(2, 1, 28, 28)
+    x, body = torch.randn(2, body[0].in_channels, 28, 28), fourier.FourierSequential(*body)
     with torch.autocast("cpu", torch.bfloat16):
         mixed = body(x)
     assert torch.equal(mixed, body(x))

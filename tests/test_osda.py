@@ -1,5 +1,6 @@
 import copy
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from torch.testing import assert_close
 
 from lossbook import losses, osda, stats
 from lossbook.core.errors import InputError
-from lossbook.osda import features, model, office31, recipe, scores, training
+from lossbook.osda import features, model, office31, scores, training
 from lossbook.runs import table
 
 TINY = osda.Config(backbone="dinov2", steps=10, device="cpu")
@@ -133,7 +134,7 @@ def test_shuffling_the_target_labels_changes_no_prediction(loss, monkeypatch):
 
 def test_scores_are_taken_at_the_last_step_and_not_the_best():
     output = {"predictions": np.array([[0, 1, 2], [0, 0, 2]]), "unknown_score": np.zeros(3)}
-    scored = osda.runs.score(output, np.arange(3), known=2)
+    scored = scores.score(output, np.arange(3), known=2)
     assert scored["os_curve"][0] == 100
     assert scored["os"] == pytest.approx(200 / 3)
 
@@ -161,30 +162,114 @@ def test_a_custom_boundary_loss(empty_cache):
         osda.train_custom([TINY], lambda z, t: z.mean(), "mine")
 
 
-@pytest.mark.parametrize("variant", recipe.VARIANTS)
-def test_every_variant_of_the_recipe_solves_an_easy_task(variant):
-    config = TINY.replace(
-        loss="recipe", task="D-W", variant=variant, **office31.development_split(5)
+def focal(z, t, gamma=2):
+    return (z.sigmoid() - t).abs() ** gamma * losses.bce(z, t)
+
+
+def test_a_boundary_loss_from_outside_goes_the_same_way_as_ours(empty_cache):
+    config = TINY.replace(loss=focal)
+    runs = osda.train_all([config, config.replace(gamma="0"), config.replace(gamma=0.5)])
+    assert not empty_cache.exists()
+    rows = table(runs)
+    assert rows[["loss", "gamma"]].to_numpy().tolist() == [["focal", g] for g in (2, 0, 0.5)]
+    assert len(stats.summary(rows, ["loss"], ["os"])) == 3
+    [bce] = osda.train_all([TINY])
+    np.testing.assert_allclose(runs[1]["unknown_score"], bce["unknown_score"], atol=1e-6)
+    assert not np.allclose(runs[0]["unknown_score"], bce["unknown_score"], atol=1e-3)
+    with pytest.raises(InputError, match="'gama'. Did you mean 'gamma'"):
+        config.replace(gama=1)
+
+
+def test_one_function_in_the_package_adds_a_boundary_loss(package_copy, shell):
+    with (package_copy / "losses/boundary.py").open("a", encoding="utf-8") as file:
+        file.write("\n\ndef double(z, t):\n    return 2 * bce(z, t)\n")
+    code = """
+from lossbook import losses, osda
+config = osda.Config(loss=losses.double.__name__, backbone="dinov2", steps=5)
+new, old = osda.train_all([config, config.replace(loss="bce", lambda1=2)])
+print(new.name, abs(new["unknown_score"] - old["unknown_score"]).max() < 1e-6)
+"""
+    assert shell(sys.executable, "-c", code, check=True).stdout.split() == ["double", "True"]
+
+
+def test_an_unknown_loss_is_an_error():
+    with pytest.raises(InputError, match="'symetric_kl'. Did you mean 'symmetric_kl'"):
+        TINY.replace(loss="symetric_kl")
+
+
+@pytest.mark.parametrize(
+    "change", [{"loss": "symmetric_kl"}, {"loss": "source_only"}, {"t": 0.7}, {"lambda1": 2}]
+)
+def test_each_setting_reaches_training(change):
+    plain, changed = osda.train_all([TINY, TINY.replace(**change)])
+    assert np.abs(plain["unknown_score"] - changed["unknown_score"]).mean() > 1e-3
+
+
+@pytest.mark.parametrize("name", ["bce", "symmetric_kl"])
+def test_a_name_trains_the_function_of_that_name(name):
+    named, given = osda.train_all(TINY.replace(loss=x) for x in (name, getattr(losses, name)))
+    np.testing.assert_array_equal(named["unknown_score"], given["unknown_score"])
+
+
+def test_any_label_outside_the_known_ones_is_unknown():
+    found = scores.open_set_scores(np.array([0, 1, -1, 7], np.int32), np.array([0, 1, 2, -1]), 2)
+    assert (found["os_star"], found["hos"], found["false_rejections"]) == (100, 100, 0)
+
+
+def test_a_run_near_chance_says_so():
+    output = {"predictions": np.arange(90)[None] // 3 % 3, "unknown_score": np.zeros(90)}
+    assert scores.score(output, np.arange(90) % 3, known=2)["status"] == "chance"
+
+
+@pytest.mark.parametrize(
+    ("classes", "stranger"),
+    [(np.int32([0, 1]), -1), ([3, 8], 5), (["cat", "dog"], "fox"), ([0, 1], "unknown")],
+)
+def test_own_labels_of_any_kind_give_the_same_scores(classes, stranger):
+    matrix, (problem, truth) = (
+        features.load("dinov2").features,
+        features.problem(TINY.replace(task="D-W", known=["bike", "mug"], unknown=["pen"])),
     )
-    assert osda.train_all([config])[0]["hos"] > 85
+    rows = matrix[torch.cat([problem.source, problem.target])].numpy()
+    source = problem.source_labels.numpy()
+    plain = osda.train_on(rows, source, truth, TINY)
+    target = np.array([*classes, stranger])[truth]
+    run = osda.train_on(rows, np.array(classes)[source], target, TINY)
+    assert run["os_star"] == plain["os_star"] > 90
+    assert (run["unk"], run["auroc"]) == (plain["unk"], plain["auroc"])
+    assert run.classes == [str(name) for name in classes]
 
 
-def test_whitening_lowers_the_center_loss_at_equal_volume():
-    x = torch.randn(400, 3, generator=torch.Generator()) * torch.tensor([5, 1, 0.2])
-    y = torch.arange(400) % 2
-    matrix = recipe.whitening(x, y, x, y)
-    assert (x @ matrix / matrix.det() ** (1 / 3)).square().sum() < 0.6 * x.square().sum()
+@pytest.fixture
+def benchmark_file(tmp_path):
+    """Office-31's DSLR and Webcam features, under other names."""
+    office = features.load("dinov2")
+    rows = np.flatnonzero(office.domains != "amazon")
+    domain = {"dslr": "still-life", "webcam": "stream"}
+    paths = [f"{domain[office.domains[i]]}/my {office.classes[i]}/{i}.jpg" for i in rows]
+    np.savez(tmp_path / "f.npz", format=1, paths=paths, features=office.features[rows].half())
+    return tmp_path / "f.npz"
 
 
-def test_the_recipe_copes_with_a_tiny_target_and_with_absent_classes():
-    config = TINY.replace(task="D-W", **office31.development_split(5))
-    matrix, (problem, labels) = features.load("dinov2").features, features.problem(config)
+def test_another_benchmark_runs_under_its_own_names(benchmark_file):
+    names = {"known": ["my bike", "my mug"], "unknown": ["my pen"]}
+    config = TINY.replace(features=benchmark_file, task="still-life-stream", **names)
+    office = TINY.replace(task="D-W", known=["bike", "mug"], unknown=["pen"])
+    ours, theirs = osda.train_all([office, config])
+    np.testing.assert_array_equal(ours["unknown_score"], theirs["unknown_score"])
+    assert theirs.classes == names["known"]
 
-    def predict(rows):
-        given = matrix[problem.source], problem.source_labels, matrix[problem.target[rows]]
-        return recipe.recipe(*given, seed=0).argmax(dim=1).numpy()
-
-    firsts = np.unique(labels, return_index=True)[1][:-1]
-    assert [predict([row]).item() for row in firsts] == list(range(problem.known))
-    rows = np.flatnonzero((labels < 3) | (labels == problem.known))
-    assert np.mean(predict(rows) == labels[rows]) > 0.9
+    with np.load(benchmark_file) as stored:
+        arrays = dict(stored)
+    np.savez(benchmark_file, **arrays | {"features": -arrays["features"]})
+    assert not np.allclose(osda.train_all([config])[0]["unknown_score"], theirs["unknown_score"])
+    for change, message in [
+        ({"task": "A-W"}, "Unknown task 'A-W'.*stream-still-life"),
+        ({"known": ["bike", "my mug"]}, "'bike'. Did you mean 'my bike'"),
+        ({"known": None, "unknown": None}, "give known and unknown"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            config.replace(**change)
+    benchmark_file.write_text("not features", encoding="utf-8")
+    with pytest.raises(InputError, match="f.npz is not a file of features"):
+        config.replace(seed=1)

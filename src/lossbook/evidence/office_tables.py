@@ -10,16 +10,28 @@ from lossbook.evidence.studies.office import BOUNDARY_LOSSES, CELLS, METHODS, ce
 from lossbook.stats import Interval, by_seed, interval, paired, where
 
 
-def per_task(groups: dict[str, pd.DataFrame], measure: str) -> pd.DataFrame:
-    """A row for each group of runs: its mean on each task, and over the tasks with an interval."""
+def per_task(
+    groups: dict[str, pd.DataFrame], measure: str, published: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """A row for each group of runs, with an interval on each task and on the mean over tasks.
+
+    Any `published` scores, from `published_rows`, follow as further rows.
+    """
     rows = {}
     for name, group in groups.items():
-        means = {task: by_seed(part, measure).mean() for task, part in group.groupby("task")}
-        rows[name] = {
-            task: "–" if np.isnan(mean) else f"{mean:.1f}" for task, mean in means.items()
-        }
-        rows[name]["mean"] = str(interval(by_seed(group, measure)))
-    return pd.DataFrame(rows).T.rename_axis(measure)
+        columns = dict(list(group.groupby("task"))) | {"mean": group}
+        rows[name] = {task: _percent(*interval(by_seed(r, measure))) for task, r in columns.items()}
+    table = pd.DataFrame(rows).T
+    if published is not None:
+        table = pd.concat([table, published.reindex(columns=table.columns).map(_percent)])
+    return table.rename_axis(measure)
+
+
+def _percent(mean: float, half: float = np.nan) -> str:
+    """To one place, so that a column lines up."""
+    if np.isnan(mean):
+        return "–"
+    return f"{mean:.1f}" if np.isnan(half) else f"{mean:.1f} ±\N{NO-BREAK SPACE}{half:.1f}"
 
 
 def methods(study: str) -> dict[str, pd.DataFrame]:
@@ -67,11 +79,13 @@ def published(split: str, *metrics: str) -> pd.DataFrame:
     return scores.loc[means.method.unique()]
 
 
-def published_per_task(split: str, metric: str) -> pd.DataFrame:
-    """The methods whose score on each task could be checked."""
+def published_rows(split: str, metric: str, backbone: str = "") -> pd.DataFrame:
+    """Published scores by task, for the backbones whose name starts so. Most give only a mean."""
     rows = where(_published(split), metric=metric)
-    table = rows.pivot(index="method", columns="task", values="value").dropna()
-    return table.rename_axis(metric)
+    rows = rows[rows.backbone.str.startswith(backbone)]
+    authors = rows.source.str.split(r"/| et al", regex=True).str[0]
+    names = rows.method + ", as published by " + authors
+    return rows.assign(name=names).pivot(index="name", columns="task", values="value")
 
 
 def learning_curves(study: str) -> pd.DataFrame:
