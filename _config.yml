@@ -5,10 +5,13 @@ only_build_toc_files: true
 exclude_patterns: [".*", "**.ipynb_checkpoints", "_build"]
 
 execute:
-  # Jupyter Book's own cache cannot see an edit in src/. The run cache makes this cheap.
+  # Jupyter Book's own cache cannot see an edit in src/. The extension below keeps pages instead.
   execute_notebooks: force
   timeout: -1
   stderr_output: remove # Progress bars. A failed run is announced in the page itself.
+
+html:
+  favicon: book/_static/favicon.svg
 
 bibtex_bibfiles: [book/references.bib]
 

@@ -13,12 +13,14 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from tiny import TINY
 
+from lossbook.chapter import notebooks
 from lossbook.core import files
 from lossbook.core.errors import InputError
 from lossbook.site import scaffold
 
 pytestmark = pytest.mark.xdist_group("site")
-PAGES = re.findall(r"(book/\S+)\.(?:ipynb|md)", (files.ROOT / "_toc.yml").read_text())
+CHAPTERS = list(notebooks.chapters())
+PAGES = re.findall(r"(book/\S+)\.(?:ipynb|md)", (files.ROOT / "_toc.yml").read_text("utf-8"))
 PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1400, "height": 900}
 
 
@@ -26,9 +28,9 @@ PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1400, "height": 900}
 def html(tmp_path_factory, shell):
     folder = tmp_path_factory.mktemp("site") / "my book"
     shell("lossbook", "init", folder, check=True)
-    for chapter, (settings, _) in TINY.items():
+    for chapter in CHAPTERS:
         path = folder / "book" / f"{chapter}.ipynb"
-        papermill.execute_notebook(path, path, settings, prepare_only=True)
+        papermill.execute_notebook(path, path, TINY[chapter][0], prepare_only=True)
     result = shell("lossbook", "build", folder)
     assert result.returncode == 0, result.stdout + result.stderr
     return folder / "_build/html"
@@ -79,8 +81,21 @@ def test_init_refuses_to_overwrite(tmp_path):
     assert (tmp_path / "_toc.yml").read_text() == "mine"
 
 
+def test_a_second_build_has_nothing_to_do(html, shell):
+    """Fails if a real page depends on something that changes by itself."""
+    assert "Nothing has changed" in shell("lossbook", "build", html.parents[1]).stdout
+
+
+def test_the_parameters_are_folded(page):
+    page.goto("book/softmax.html")
+    code = page.locator(".tag_parameters pre")
+    expect(code).to_be_hidden()
+    page.get_by_text("Show the parameters").click()
+    expect(code).to_contain_text("seeds")
+
+
 def test_the_book_builds_with_every_chapter_to_download(html):
-    for chapter in TINY:
+    for chapter in CHAPTERS:
         assert f"_sources/book/{chapter}.ipynb" in (html / f"book/{chapter}.html").read_text(
             "utf-8"
         )

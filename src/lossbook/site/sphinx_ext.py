@@ -1,16 +1,33 @@
-"""The book's Sphinx extension: every page is executed afresh, and scripts are served locally."""
+"""The book's Sphinx extension: no page is ever old, and scripts are served locally."""
 
 import shutil
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-from sphinx.application import Sphinx
+from sphinx.application import ENV_PICKLE_FILENAME, Sphinx
+
+from lossbook.site.execution import Execution, note_other_notebooks
 
 SCRIPTS = {
     "sphinx-mathjax-offline": "sphinx-mathjax-offline/static/mathjax/tex-svg-full.js",
     "plotly": "plotly/package_data/plotly.min.js",
 }
+
+
+def _forget_last_build(app: Sphinx, config: Any) -> None:
+    """Sphinx goes by the dates of the files that it knows of, and gives a warning only once."""
+    Path(app.doctreedir, ENV_PICKLE_FILENAME).unlink(missing_ok=True)
+
+
+def _remove_old_pages(app: Sphinx, environment: Any) -> None:
+    """Those that have left the book. The copies of sources tell them from a user's own files."""
+    sources = Path(app.outdir, "_sources")
+    for source in [path for path in sources.rglob("*") if path.is_file()]:
+        name = source.relative_to(sources).with_suffix("").as_posix()
+        if name not in environment.found_docs:
+            Path(app.outdir, f"{name}.html").unlink(missing_ok=True)
+        source.unlink()
 
 
 def _copy_scripts(app: Sphinx) -> None:
@@ -20,11 +37,6 @@ def _copy_scripts(app: Sphinx) -> None:
         shutil.copy(str(distribution(package).locate_file(script)), static)
 
 
-def _execute_every_page(app: Sphinx, environment: Any, *_: Any) -> list[str]:
-    """Sphinx would keep a page's old outputs after an edit in src/."""
-    return list(environment.found_docs)
-
-
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
     """Jupyter Book declares this unused tool twice, which is an error in the browser."""
     scripts = context["script_files"]
@@ -32,7 +44,13 @@ def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], 
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    execution = Execution()
+    app.connect("config-inited", _forget_last_build)
     app.connect("builder-inited", _copy_scripts)
-    app.connect("env-get-outdated", _execute_every_page)
+    app.connect("env-before-read-docs", execution.start)
+    app.connect("source-read", execution.add_outputs)
+    app.connect("env-updated", note_other_notebooks)
+    app.connect("env-updated", _remove_old_pages)
     app.connect("html-page-context", _drop_thebe, priority=900)
-    return {"parallel_read_safe": True}
+    app.connect("build-finished", execution.stop)
+    return {"parallel_read_safe": False}
