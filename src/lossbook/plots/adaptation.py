@@ -167,7 +167,7 @@ def gallery(rows: Mapping[str, Sequence[tuple[Image.Image, str]]]) -> Figure:
             strip.subplots(1, len(pictures), squeeze=False).flat, pictures, strict=True
         ):
             axes.imshow(image)
-            lines = [shortened(line, 84 // len(pictures)) for line in text.splitlines()]
-            axes.set_title("\n".join(lines), fontsize=10)
+            lines = [shortened(line, 78 // len(pictures)) for line in text.splitlines()]
+            axes.set_title("\n".join(lines), fontsize=9)
             axes.set_axis_off()
     return figure

@@ -162,16 +162,3 @@ def curves_and_features(runs: Mapping[str, Run], level: float, level_name: str) 
     set_title(plane, last)
     _test_features(plane, runs[last])
     return figure
-
-
-def three_losses(runs: Sequence[Run]) -> Figure:
-    """The book's opening picture, from the first seed of a study."""
-    names = ["softmax (λ = 0)", "center, λ = 0.1", "triplet, circle"]
-    first = {run.name: run for run in runs if run.settings["seed"] == 0}
-    return feature_grid([first[name] for name in names], columns=3)
-
-
-def mining_collapse(healthy: Run, hardest: Run) -> Figure:
-    """The loss curves of two triplet runs, and the features of the second."""
-    runs = {run.settings["mining"]: run for run in (healthy, hardest)}
-    return curves_and_features(runs, hardest.settings["margin"], "margin")

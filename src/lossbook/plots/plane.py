@@ -66,7 +66,7 @@ def tip(cluster: np.ndarray, middle_of_all: np.ndarray) -> np.ndarray:
     middle = np.median(cluster, axis=0)
     outward = middle - middle_of_all
     outward = outward / (np.linalg.norm(outward) or 1)
-    return middle + np.quantile((cluster - middle) @ outward, 0.85) * outward
+    return middle + np.quantile((cluster - middle) @ outward, 0.95) * outward
 
 
 def name_clusters(
@@ -117,7 +117,8 @@ def scatter(
     across, up = plane.axis_names(features)
     axes.set(xlabel=across, ylabel=up)
     if plane.width == 1:
-        axes.set_ylim(len(classes) - 0.5, -0.5)
+        headroom = 0.14 * len(classes) if axes.texts else 0  # For the flag of a failed run.
+        axes.set_ylim(len(classes) - 0.5, -0.5 - headroom)
         axes.locator_params(axis="x", nbins=3)
         name_ticks(axes.yaxis, classes, most=12)
     else:

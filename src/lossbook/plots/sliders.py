@@ -86,10 +86,6 @@ def feature_slider(runs: Sequence[Run], setting: str) -> Json | None:
     return _slider(stops, symbol(setting), 0, layout)
 
 
-def lambda_slider(runs: Sequence[Run]) -> Json | None:
-    return feature_slider(runs, "lam")
-
-
 def _boundary_stop(p: np.ndarray, curves: Curves, t: float) -> tuple[list[Json], Json]:
     """Each loss above its gradient, and a line through both at `t`."""
     traces = []

@@ -119,7 +119,7 @@ def _intervals(groups: Sequence[pd.DataFrame], measure: str) -> np.ndarray:
 
 
 @styled
-def trade_off(table: pd.DataFrame, along: str = "lambda1") -> Figure:
+def trade_off(table: pd.DataFrame, along: str) -> Figure:
     """Known against unknown recall as the setting `along` varies, a curve for each loss."""
     figure, [axes] = panels(1, height=4.8)
     lines = _lines(table, "loss")
