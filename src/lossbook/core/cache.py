@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import os
-import zipfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -18,6 +17,7 @@ from lossbook.core.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 Key = TypeVar("Key")
+ELSEWHERE = "set LOSSBOOK_CACHE to another folder"
 
 
 def folder() -> Path:
@@ -35,13 +35,22 @@ def entry(kind: str, *inputs: Any) -> Path:
     return folder() / kind / f"{key(*inputs)}.npz"
 
 
+def save(path: Path, arrays: Mapping[str, Any]) -> None:
+    """An npz, then its hash. A zip file's own checksums leave out its headers."""
+    content = npz(arrays)
+    files.write(path, content + hashlib.sha256(content).digest(), ELSEWHERE)
+
+
 def load(path: Path) -> Arrays | None:
-    """The stored arrays, or None where the file is absent or damaged (zip files carry a CRC)."""
+    """The saved arrays, or None where the file is absent or damaged."""
     try:
-        with path.open("rb") as file, np.load(file) as stored:
-            return dict(stored)
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+        saved = path.read_bytes()
+    except OSError:
         return None
+    content, digest = saved[:-32], saved[-32:]
+    if hashlib.sha256(content).digest() != digest:
+        return None
+    return dict(np.load(io.BytesIO(content)))
 
 
 def npz(arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
@@ -58,6 +67,8 @@ class Results(Generic[Key]):
         stored = {key: load(entry(key)) if entry else None for key in keys}
         self.found = {key: arrays for key, arrays in stored.items() if arrays}
         self.missing = [key for key in stored if key not in self.found]
+        if entry and self.missing:
+            files.check_writable(entry(self.missing[0]).parent, ELSEWHERE)
 
     def compute(self, key: Key, work: Callable[[], Arrays]) -> None:
         """Add `work()`. If another process is at the same work, wait and take its result."""
@@ -75,7 +86,7 @@ class Results(Generic[Key]):
         """Saved at once, so that an interruption loses only the work under way."""
         self.found[key] = arrays
         if self._entry:
-            files.write(self._entry(key), npz(arrays))
+            save(self._entry(key), arrays)
 
 
 class Source:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import cpuinfo
 import torch
 
-from lossbook.core import cache, files, probe
+from lossbook.core import cache, probe
 from lossbook.core.cores import cores
 from lossbook.core.errors import InputError, check_names
 
@@ -76,7 +76,7 @@ def _fault(device: torch.device) -> str:
         expected = probe.step(CPU, torch.contiguous_format)
     fault = probe.disagreement(found, expected)
     with suppress(InputError):  # Where the cache is read-only, the next process tries again.
-        files.write(entry, cache.npz({"fault": fault}))
+        cache.save(entry, {"fault": fault})
     return fault
 
 

@@ -8,7 +8,6 @@ from unicodedata import normalize
 
 from lossbook.core.errors import InputError
 from lossbook.images.pictures import is_image
-from lossbook.images.pictures import open_image as open_image
 
 # What systems and network drives leave in folders, beside names that start with a dot.
 LITTER = {

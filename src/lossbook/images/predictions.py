@@ -8,7 +8,7 @@ from PIL import Image
 
 from lossbook.core.errors import InputError
 from lossbook.images.domains import UNKNOWN, Domains
-from lossbook.images.folders import open_image
+from lossbook.images.pictures import open_image
 from lossbook.runs import Run
 
 
