@@ -66,7 +66,7 @@ def load(backbone: str, device: torch.device, weights: Path | None = None) -> Ba
         ) from None
     layout = hardware.memory_format(device)
     model.eval().to(device, memory_format=layout)  # type: ignore[call-overload]
-    prepare = transform(model.pretrained_cfg)
+    prepare = transform(timm.data.resolve_model_data_config(model))
 
     @torch.inference_mode()
     def features(images: Iterable[Image.Image]) -> np.ndarray:
