@@ -264,18 +264,21 @@ def test_a_copy_of_the_book_does_not_go_by_the_files_of_the_original(root, tmp_p
     assert not page_at(tmp_path / "before/book/page.ipynb").is_current()
 
 
-def test_the_installation_covers_the_package_device_and_libraries(tmp_path, monkeypatch):
+def test_the_installation_covers_the_package_records_device_and_libraries(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "PACKAGE", tmp_path)
+    monkeypatch.setattr(files, "ROOT", tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     keys = []
     for version in [1, 2]:
         write(tmp_path / "deep/module.py", f"VERSION = {version}")
         keys.append(kept.installation())
+        write(tmp_path / f"data/recorded/{version}.jsonl.gz", "")
+        keys.append(kept.installation())
         write(tmp_path / "extra.dist-info/METADATA", f"Name: extra\nVersion: {version}")
         keys.append(kept.installation())
         monkeypatch.setenv("LOSSBOOK_DEVICE", f"cuda:{version}")
         keys.append(kept.installation())
-    assert len(set(keys)) == 6
+    assert len(set(keys)) == 8
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,12 @@ VARIABLES = ["LOSSBOOK_DEVICE", "CUDA_VISIBLE_DEVICES", "PYTHONPATH"]
 def installation() -> str:
     """A hash of what every page depends on: the package, the libraries and the machine."""
     package = [(str(path), files.sha256(path)) for path in sorted(files.PACKAGE.rglob("*.py"))]
+    # Only the names, for a page that asks whether a record exists. Its reading is seen anyway.
+    data = sorted(map(str, files.data_path("").rglob("[!.]*")))
     libraries = sorted({f"{library.name} {library.version}" for library in distributions()})
     machine = [sys.prefix, sys.version, platform.node(), platform.machine(), cores()]
-    return cache.key(package, libraries, machine, [os.environ.get(name) for name in VARIABLES])
+    variables = [os.environ.get(name) for name in VARIABLES]
+    return cache.key(package, data, libraries, machine, variables)
 
 
 class Kept(NamedTuple):
