@@ -6,18 +6,16 @@ from pathlib import Path
 import torch
 
 from lossbook.core import cache, hardware
-from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
-from lossbook.core.parallel import Tick, run_jobs
 from lossbook.mnist import data, experiment
 from lossbook.mnist.config import Config
 from lossbook.mnist.data import Dataset
+from lossbook.mnist.jobs import Jobs
 from lossbook.mnist.trained import TrainedRun
 
 SOURCE = cache.Source(
     "mnist/*.py", "losses/*.py", "runs.py", but=["losses/boundary.py", "losses/adversarial.py"]
 )
-Datasets = dict[str | Path, Dataset]
 
 
 def train_all(configs: Iterable[Config], cached: bool = True) -> list[TrainedRun]:
@@ -29,44 +27,22 @@ def train_all(configs: Iterable[Config], cached: bool = True) -> list[TrainedRun
     datasets = {name: data.load(name) for name in {config.dataset for config in configs}}
     for config in configs:  # Refuse any that cannot run, before the first is trained.
         data.train_and_test(config, datasets[config.dataset])
-    shared = _train_ours([_canonical(c) for c in configs if c.cacheable], datasets, cached)
+    jobs = Jobs[Config](
+        run=lambda config, tick: experiment.run(config, datasets[config.dataset], tick),
+        steps=lambda config: config.steps(len(datasets[config.dataset].train.labels)),
+        place=_place,
+        entry=lambda config: _entry(config, datasets[config.dataset]),
+    )
+    results = jobs.results([_canonical(config) for config in configs], cached)
 
     runs = []
-    for config in configs:
-        dataset, trained = datasets[config.dataset], _canonical(config)
-        arrays = shared[trained] if config.cacheable else _train_own(config, dataset)
-        settings = config.effective(len(dataset.train.labels))
+    for config, arrays in zip(configs, results, strict=True):
+        trained = _canonical(config)
+        settings = config.effective(len(datasets[config.dataset].train.labels))
         pulled = trained.objective().pulls_to_centers()
         title = config.objective().title()
         runs.append(TrainedRun(settings, arrays, title, pulled, config=trained))
     return runs
-
-
-def _train_ours(configs: list[Config], datasets: Datasets, cached: bool) -> dict[Config, Arrays]:
-    def entry(config: Config) -> Path:
-        return _entry(config, datasets[config.dataset])
-
-    def work(config: Config, tick: Tick) -> None:
-        results.compute(config, lambda: experiment.run(config, datasets[config.dataset], tick))
-
-    results = cache.Results(configs, entry if cached else None)
-    for device, threads in set(map(_place, results.missing)):
-        jobs = [config for config in results.missing if _place(config) == (device, threads)]
-        steps = sum(job.steps(len(datasets[job.dataset].train.labels)) for job in jobs)
-        run_jobs(work, jobs, steps, threads, device)
-    return results.found
-
-
-def _train_own(config: Config, dataset: Dataset) -> Arrays:
-    """Alone, as a user's loss may draw from torch's global generator."""
-    device, threads = _place(config)
-
-    def work(config: Config, tick: Tick) -> Arrays:
-        with hardware.seeded(config.seed, device):
-            return experiment.run(config, dataset, tick)
-
-    [arrays] = run_jobs(work, [config], config.steps(len(dataset.train.labels)), threads, device)
-    return arrays
 
 
 def _canonical(config: Config) -> Config:
