@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: book/softmax.ipynb
       - file: book/center_loss.ipynb
+      - file: book/training_loop.ipynb
       - file: book/center_lambda.ipynb
       - file: book/triplet.ipynb
   - caption: Open-set adaptation

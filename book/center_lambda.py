@@ -207,7 +207,7 @@ chapter.table(
 # ```
 #
 # At λ = 10 the digits still separate, in a smaller picture. At λ = 1000 center loss drowns out
-# softmax loss, and the run ends in the collapse that the [last chapter](center_loss.ipynb) showed
+# softmax loss, and the run ends in the collapse that the [center loss chapter](center_loss.ipynb) showed
 # for center loss alone.
 #
 # </details>

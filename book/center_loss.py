@@ -157,13 +157,13 @@ if run.status == "ok":
         plots.features.center_paths(paths, run["class_means"][0]),
         "alpha",
         caption="The path of the first class's centre over 200 batches, with 5% of labels wrong. "
-        "The cross is the true mean of the class.",
+        "Black marks the true mean of the class.",
         alt="Three paths of one centre, at a small, a middling and a large alpha",
     )
 
 # %% [markdown]
 # Two things happen. The centre *jitters* as wrong images come and go, and a smaller α averages that
-# away. It also *drifts* from the cross towards the other classes. No α can cure the drift, because
+# away. It also *drifts* from the true mean towards the other classes. No α can cure the drift, because
 # a running average settles on the mean of whatever it is fed.
 #
 # The recorded study trains the small network on wrong labels, at λ = 0.1.
@@ -185,7 +185,8 @@ chapter.figure(
 # %% [markdown]
 # With a few wrong labels, a smaller α keeps the centres nearer the true means, as the paper claims.
 # It does so on clean labels too, since batches are noisy in any case, and accuracy hardly depends
-# on it. With many wrong labels the drift takes over, and α no longer matters.
+# on it. With a fifth of the labels wrong the drift takes over: the error is far larger, and α no
+# longer matters.
 #
 # ## Without softmax
 #

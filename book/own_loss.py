@@ -15,6 +15,7 @@
 
 # %% tags=["hide-input"]
 import torch
+import torch.nn.functional as F
 
 from lossbook import mnist, osda, plots, stats
 from lossbook.chapter import Chapter
@@ -23,6 +24,7 @@ from lossbook.runs import table
 chapter = Chapter("own_loss")
 
 # %% tags=["parameters"]
+temperature = 1.0  # T, a setting of the proxy loss below
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
 width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++
@@ -42,12 +44,12 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## A loss on features
 #
-# Write a function that takes a batch of features `(B, 2)` and labels `(B,)`, and returns one
-# number. This one works on pairs. It pulls images of one digit together, and pushes others apart
+# Write a function that takes a batch of features `(B, D)` and labels `(B,)`, and returns one
+# number. This one works on pairs. It pulls images of one class together, and pushes others apart
 # until their distance $d$ is 1:
 #
 # $$
-# L = \operatorname*{mean}_{\text{same digit}} d^2 + \operatorname*{mean}_{\text{different digits}} \max(0, 1 - d)^2 .
+# L = \operatorname*{mean}_{\text{same class}} d^2 + \operatorname*{mean}_{\text{different classes}} \max(0, 1 - d)^2 .
 # $$
 
 
@@ -63,18 +65,41 @@ def contrastive(features, labels):
 own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 
 # %% [markdown]
-# A loss can also be a module with parameters of its own, which are trained along with the network.
-# ArcFace, from pytorch-metric-learning, learns a direction for each class and demands a margin in
-# angle, given in degrees.
+# ## A loss with settings and weights
+#
+# For more than that, write a class. Its annotated attributes are its settings, and become columns
+# of every table. `build` makes its weights, which the run's seed draws and the optimiser trains.
+# `scores` says how it classifies, and earns it an `accuracy`. The book's own losses are
+# [written this way](manual/api.md).
+#
+# This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near it is:
+#
+# $$
+# L = -\log \operatorname{softmax}_y \big( -\lVert x - q_j \rVert^2 / T \big) .
+# $$
+
 
 # %%
-from pytorch_metric_learning.losses import ArcFaceLoss
+class Proxy(mnist.Objective):
+    temperature: float = 1.0
 
-torch.manual_seed(0)  # ArcFace draws its first directions at random.
-arcface = ArcFaceLoss(num_classes=10, embedding_size=2, margin=5, scale=10)
-own += mnist.train_custom(p.configs(mnist.Config), arcface, "ArcFace")
+    def build(self, classes, width):
+        self.proxies = torch.nn.Parameter(torch.randn(classes, width))
+
+    def scores(self, features):
+        return -(features[:, None] - self.proxies).square().sum(dim=2)
+
+    def forward(self, features, labels):
+        return F.cross_entropy(self.scores(features) / self.temperature, labels)
+
+
+own += mnist.train_all(p.configs(mnist.Config, loss=Proxy))
 
 # %% [markdown]
+# `temperature` has a line in the parameters cell, so papermill can set it and a
+# [sweep](manual/sweeps.md) can vary it. To give a loss a chapter of its own, start with
+# `lossbook new NAME`.
+#
 # Now train the book's three in the same way, and compare.
 
 # %%
@@ -90,20 +115,19 @@ chapter.figure(
     caption="Test features under the book's three losses and two new ones. Live.",
     alt="Five scatter plots of features by class, one for each loss",
 )
-measures = ["nearest_center_accuracy", "knn_accuracy", "within_between"]
+measures = ["accuracy", "nearest_center_accuracy", "knn_accuracy", "within_between"]
 chapter.table(stats.summary(table(runs), ["loss"], measures), "own_features", "Live.")
 
 # %% [markdown]
-# Look for what each loss leaves free. ArcFace sees only angles, so nothing controls a feature's
-# length, and measures that use distance are hard on it. In a short run it may also leave some
-# digits sharing a direction. The new losses also inherit a learning rate that was chosen for the
+# Look for what each loss leaves free. Nothing ties the proxies to a ring, so a class may sit in
+# the middle. The contrastive loss has no classifier, and so no `accuracy`. The new losses also inherit a learning rate that was chosen for the
 # others, so this is a first look and not a fair contest.
 #
 # ## A boundary loss
 #
 # A [boundary loss](boundary_losses.ipynb) takes the logits $z$ of p(unknown) and the boundary $t$,
 # and returns one loss for each $z$. The squared error $4 (p - t)^2$ differs from bce in that its
-# gradient fades as $p$ nears 0 or 1.
+# gradient fades as $p$ nears 0 or 1. Any further argument with a default is a setting.
 
 
 # %%
@@ -111,11 +135,8 @@ def squared_error(z, t):
     return 4 * (z.sigmoid() - t).square()
 
 
-configs = [
-    osda.Config(task="A-W", steps=p.steps, seed=s, device=p.device) for s in p.seeds
-]
-adapted = osda.train_all(configs)
-adapted += osda.train_custom(configs, squared_error, "squared_error")
+adapted = osda.train_all(p.configs(osda.Config, loss="bce"))
+adapted += osda.train_all(p.configs(osda.Config, loss=squared_error))
 
 # %% tags=["hide-input"]
 chapter.figure(

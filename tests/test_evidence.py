@@ -1,31 +1,19 @@
+import gzip
+import json
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-import scipy.stats
-import torch
 
-from lossbook import cli, losses, osda, stats
-from lossbook.core import hardware
-from lossbook.evidence import claims, recording, records, verification
-from lossbook.evidence.studies import ON_A_GPU, STUDIES
+from lossbook import cli, losses, mnist, osda, stats
+from lossbook.core import cache
+from lossbook.evidence import claims, fingerprints, recording, records, verification
+from lossbook.evidence.studies import STUDIES
+from lossbook.losses import boundary
+from lossbook.mnist import schedules
 from lossbook.stats import Interval
-
-
-def test_the_seed_is_the_unit_of_a_paired_interval():
-    values = np.random.default_rng(0).normal(size=(2, 5, 6))
-    seeds = np.repeat(range(5), 6)
-    first, second = (pd.DataFrame({"seed": seeds, "status": "ok", "os": v.ravel()}) for v in values)
-    mean, half = stats.paired(first, second[::-1], "os")
-    expected = scipy.stats.ttest_rel(*values.mean(axis=2)).confidence_interval()
-    assert (mean - half, mean + half) == pytest.approx(tuple(expected))
-
-
-def test_a_failed_run_takes_its_seed_out_of_the_mean():
-    table = pd.DataFrame({"seed": [0, 0, 1, 1], "os": [1, 3, 50, 99], "status": "ok"})
-    table.loc[3, "status"] = "collapsed"
-    assert stats.interval(stats.by_seed(table, "os")).mean == 2
 
 
 @pytest.mark.parametrize(
@@ -45,31 +33,32 @@ def test_the_rule_for_verdicts(difference, sign, accuracy, expected):
 
 
 def test_every_claim_has_a_measured_interval():
-    assert claims.table().measured.str.contains("±").all()
+    assert (
+        claims.table(claims.features.every(), claims.office.at_equal_weights())
+        .measured.str.contains("±")
+        .all()
+    )
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_a_record_holds_exactly_the_runs_of_its_study(study):
-    least, most = STUDIES[study](), ON_A_GPU[study]()
-    assert set(least) <= set(most)
-    assert [type(least[0])(**r["config"]) for r in records.required(study)] in (least, most)
+def test_a_record_holds_the_runs_of_its_study_from_committed_code(study):
+    recorded = records.required(study)
+    wanted = list(map(fingerprints.identity, STUDIES[study]()))
+    found = [fingerprints.identity(fingerprints.config_of(record)) for record in recorded]
+    assert found[: len(wanted)] == wanted
+    assert not any(record["origin"]["commit"].endswith("-dirty") for record in recorded)
 
 
-@pytest.mark.parametrize(
-    ("device", "study", "runs"),
-    [
-        ("cpu", "lenets", 21),
-        ("cuda", "lenets", 35),
-        ("cpu", "lenets_authors", 2),
-        ("cuda", "lenets_authors", 15),
-    ],
-)
-def test_a_gpu_records_more_runs(device, study, runs, monkeypatch):
-    asked = []
-    monkeypatch.setattr(hardware, "devices", lambda: [device])
-    monkeypatch.setattr(recording, "record", lambda name, configs, device: asked.extend(configs))
-    cli.record(study)
-    assert len(asked) == runs
+def test_a_record_of_format_1_opens_whole():
+    file = Path(__file__).with_name("released") / "lenets_authors.jsonl.gz"
+    stored = [json.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
+    opened = [records.as_run(record) for record in records.read(file)]
+    assert [run.name for run in opened] == ["softmax (λ = 0)", "center, λ = 0.01"]
+    assert [run.centers is None for run in opened] == [True, False]
+    for record, run in zip(stored, opened, strict=True):
+        assert (record["settings"] | record["measures"]).items() <= run.row().items()
+        for name, values in record["arrays"].items():
+            assert run[name].tolist() == values
 
 
 def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(tmp_path, monkeypatch):
@@ -97,24 +86,62 @@ def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(tmp_path, m
     recording.record("study", configs[:2], "cpu")
     assert len(records.read(file)) == 35
 
-    monkeypatch.setattr(osda.runs.SOURCE, "digest", lambda: "edited")
-    recording.record("study", configs[:2], "cpu")
-    assert len(batches) == 4
+
+def test_recording_redoes_only_the_settings_whose_behaviour_changed(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(records, "path", lambda study: tmp_path / study)
+    monkeypatch.setattr(cache, "load", lambda path: None)  # It cannot see the patch below.
+    configs = [osda.Config(backbone="dinov2", steps=9, loss=x) for x in ("bce", "symmetric_kl")]
+    recording.record("study", configs, "cpu")
+    monkeypatch.setattr(osda.runs.SOURCE, "digest", lambda: "a comment was edited")
+    recording.record("study", configs, "cpu")
+    monkeypatch.setattr(boundary, "symmetric_kl", boundary.bce)
+    recording.record("study", configs, "cpu")
+    assert re.findall(r"(\d) are new", capsys.readouterr().out) == ["2", "0", "1"]
+
+
+def _halved(function):
+    return lambda *given: function(*given) / 2
 
 
 @pytest.mark.parametrize(
-    ("sample", "patch", "message"),
+    ("study", "settings", "patch"),
     [
-        (3, (losses, "bce", lambda z, t: torch.nn.functional.softplus(z)), "loss=bce.*unk is"),
-        (0, (losses.CenterLoss, "update", lambda *_: None), "loss=center.*between is"),
+        (
+            "osda_lambda1",
+            {"loss": "symmetric_kl", "lambda1": 0.25},
+            (boundary, "symmetric_kl", boundary.bce),
+        ),
+        ("osda_t", {"loss": "bce"}, (osda.training, "BATCH", 16)),
+        ("osda_t", {"loss": "bce"}, (osda.scores, "auroc", _halved(osda.scores.auroc))),
+        (
+            "small",
+            {"lam": 0.001},
+            (losses.CenterLoss, "forward", _halved(losses.CenterLoss.forward)),
+        ),
+        ("small", {"lam": 0.1}, (losses.CenterLoss, "update", lambda *_: None)),
+        ("small", {"normalize": True}, (schedules, "WARM_UP", 0.2)),
+        (
+            "small",
+            {"lam": 1},
+            (mnist.measures, "center_error", _halved(mnist.measures.center_error)),
+        ),
+        ("lenets_authors", {"lam": 0}, (mnist.config, "AUTHORS_STEPS", 9000)),
     ],
 )
-def test_verify_names_a_broken_loss(sample, patch, message, monkeypatch):
-    monkeypatch.setattr(verification, "SAMPLE", [verification.SAMPLE[sample]])
+def test_a_fingerprint_notices_an_edit(study, settings, patch, monkeypatch):
+    record = next(r for r in records.required(study) if settings.items() <= r["settings"].items())
+    assert fingerprints.Fingerprints().changes(record) == []
     monkeypatch.setattr(*patch)
+    assert fingerprints.Fingerprints().changes(record)
+
+
+def test_verify_names_a_loss_that_was_swapped_for_another(monkeypatch):
+    monkeypatch.setattr(verification, "STUDIES", ["osda_dinov2_caltech"])
+    monkeypatch.setattr(boundary, "symmetric_kl", boundary.bce)
     monkeypatch.setattr(sys, "argv", ["lossbook", "verify"])
-    with pytest.raises(SystemExit, match=message):
+    with pytest.raises(SystemExit, match="osda_dinov2_caltech .loss=symmetric_kl") as stopped:
         cli.main()
+    assert "loss=bce" not in str(stopped.value)
 
 
 def test_verify_all_retrains_every_run_and_names_the_one_that_differs(tmp_path, monkeypatch):

@@ -219,8 +219,8 @@ def test_a_run_near_chance_has_a_status_of_its_own(change):
 
 
 def test_a_run_of_absurd_length_is_refused():
-    with pytest.raises(InputError, match="epochs = 1e.300: The limit is 10,000,000 steps"):
-        TINY.replace(epochs=1e300)
+    with pytest.raises(InputError, match="epochs = 1e.20: The limit is 10,000,000 steps"):
+        TINY.replace(epochs=1e20)
 
 
 @pytest.mark.parametrize("change", [{}, {"loss": "triplet"}, {"network": "lenets++"}])

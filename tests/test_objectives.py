@@ -47,7 +47,9 @@ def test_its_settings_become_columns_and_its_head_is_scored(empty_cache):
     runs = mnist.train_all([config, config.replace(temperature="0.5")])
     rows = table(runs)
     assert rows[["loss", "temperature"]].to_numpy().tolist() == [["proxies", 1], ["proxies", 0.5]]
-    assert rows.accuracy.min() > 30
+    features = torch.from_numpy(runs[0]["test_features"])
+    nearest = torch.cdist(features, runs[0].objective.proxies).argmin(dim=1).numpy()
+    assert rows.accuracy[0] == pytest.approx(100 * np.mean(nearest == runs[0]["test_labels"]))
     assert len(stats.summary(rows, ["loss"], ["accuracy"])) == 2
     titles = [axes.get_title() for axes in plots.features.feature_grid(runs).axes]
     assert titles == ["proxies, T = 1", "proxies, T = 0.5"]

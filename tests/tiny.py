@@ -16,7 +16,7 @@ TINY = {
     "beyond": (OFFICE | {"demos": False}, ["recipe"]),
     "own_loss": (
         MNIST | {"steps": 20},
-        ["softmax", "center", "triplet", "contrastive", "ArcFace", "bce", "squared_error"],
+        ["softmax", "center", "triplet", "contrastive", "proxy", "bce", "squared_error"],
     ),
     "your_images": ({}, ["recipe"]),
     "training_loop": ({"epochs": 0.05}, ["center"]),

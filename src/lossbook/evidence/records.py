@@ -42,8 +42,7 @@ def _from_format_1(record: Record) -> Record:
         objective = mnist.Config(**record["config"]).objective()
         record["settings"] |= {"dataset": "mnist", "width": 2}
         record["title"] = objective.title()
-        if not objective.pulls_to_centers():
-            record["arrays"].pop("centers", None)
+        record["shows_centers"] = objective.pulls_to_centers()
     return record | {"format": 2}
 
 
@@ -66,7 +65,9 @@ def plain(value: Any, digits: int) -> Any:
 def as_run(record: Record) -> runs.Run:
     measures = {k: np.nan if v is None else v for k, v in record["measures"].items()}
     arrays = runs.as_arrays(measures | record["arrays"])
-    return runs.Run(record["settings"], arrays, record.get("title", ""))
+    return runs.Run(
+        record["settings"], arrays, record.get("title", ""), record.get("shows_centers", True)
+    )
 
 
 def required(study: str) -> list[Record]:

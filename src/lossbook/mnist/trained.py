@@ -58,6 +58,8 @@ class TrainedRun(Run):
         They are prepared and computed as the run's own `test_features` were.
         """
         prepared = pixels.with_channels(pixels.from_anything(images), self._channels)
+        if not len(prepared):
+            return np.empty((0, self.config.width), np.float32)
         network, objective = self._restored()
         device = hardware.resolve(self.config.device)
         objective.move_to(device)

@@ -1,0 +1,208 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # The whole loop
+#
+# So far, one call has done all the training. This chapter opens it up: **a network, its batches,
+# its optimiser and center loss, in one cell of plain PyTorch.** Only the images come from the
+# package.
+
+# %% tags=["hide-input"]
+import numpy as np
+
+from lossbook import losses, mnist, plots, show, stats
+from lossbook.chapter import Chapter
+from lossbook.core import hardware
+from lossbook.runs import Run, as_arrays, near_chance
+
+chapter = Chapter("training_loop")
+
+# %% tags=["parameters"]
+lam = 0.1  # λ, the weight of the center loss
+epochs = 2  # passes over the images
+seeds = [0]  # one run for each; the picture shows the first
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+figure_format = "png"  # png, pdf or svg, for the figures in out_dir
+out_dir = None  # a folder for the figures, the tables and results.csv
+
+# %% tags=["hide-input"]
+p = chapter.check(globals())
+configs = p.configs(mnist.Config, loss="center", epochs=p.epochs or 2)
+__name__ = "training_loop"  # So that the last line of the script below does not run here.
+
+# %% [markdown]
+# ## The script
+#
+# Copy this cell into a file, and it runs as it is.
+
+# %%
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from lossbook.images import idx
+
+
+def train(lam=0.1, epochs=2, seed=0, device="cpu", alpha=0.5):
+    def load(part):
+        images, labels = idx.mnist(part)
+        pixels = torch.tensor(images[:, None], device=device)
+        return (pixels - 127.5) / 128, torch.tensor(labels, device=device)
+
+    torch.manual_seed(seed)
+    network = nn.Sequential(
+        nn.Conv2d(1, 16, 6, stride=2), nn.BatchNorm2d(16), nn.ReLU(),
+        nn.Conv2d(16, 32, 4, stride=2), nn.BatchNorm2d(32), nn.ReLU(),
+        nn.Flatten(), nn.Linear(32 * 5 * 5, 64), nn.BatchNorm1d(64), nn.ReLU(),
+        nn.Linear(64, 2),
+    ).to(device)  # fmt: skip
+    classifier = nn.Linear(2, 10, bias=False).to(device)
+    centers = torch.zeros(10, 2, device=device)
+    optimiser = torch.optim.Adam([*network.parameters(), *classifier.parameters()])
+
+    images, labels = load("train")
+    steps = max(1, round(epochs * len(images) / 128))
+    for step in range(steps):
+        batch = torch.randint(len(images), [128])
+        x, y = network(images[batch]), labels[batch]
+        center_loss = 0.5 * (x - centers[y]).square().sum(dim=1).mean()
+        loss = F.cross_entropy(classifier(x), y) + lam * center_loss
+
+        optimiser.param_groups[0]["lr"] = 0.02 * (1 - step / steps)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+        members = F.one_hot(y, 10).T.float()  # Row j marks the images of class j.
+        pulls = members @ (centers[y] - x.detach())
+        centers -= alpha * pulls / (1 + members.sum(dim=1, keepdim=True))
+
+    images, labels = load("t10k")
+    with torch.no_grad():
+        x = network.eval()(images)
+        accuracy = 100 * (classifier(x).argmax(dim=1) == labels).float().mean().item()
+    print(f"test accuracy {accuracy:.2f}%")
+    return x.cpu(), labels.cpu(), centers.cpu(), accuracy
+
+
+if __name__ == "__main__":
+    train()
+
+# %% [markdown]
+# Each step has three parts. The first computes $L_S + \lambda L_C$ on 128 random images. The second
+# is the usual gradient step, at a rate that falls to zero. The third moves the centres by
+# [Wen's rule](center_loss.ipynb):
+#
+# $$
+# c_j \leftarrow c_j - \alpha \, \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j} .
+# $$
+#
+# Notice what the optimiser is not given. `centers` is a plain tensor, so no gradient moves it, and
+# λ has no say in how fast it moves.
+#
+# Check the third part by hand. Images of class 0 at $(2, 0)$ and $(4, 0)$ pull a centre at the
+# origin to $0.5 \cdot (6, 0) / 3 = (1, 0)$. The package's class agrees.
+
+# %%
+x, y = torch.tensor([[2.0, 0.0], [4.0, 0.0]]), torch.tensor([0, 0])
+centers, members = torch.zeros(2, 2), F.one_hot(y, 2).T.float()
+centers -= 0.5 * members @ (centers[y] - x) / (1 + members.sum(dim=1, keepdim=True))
+
+packaged = losses.CenterLoss(classes=2, width=2, alpha=0.5)
+packaged.update(x, y)
+print("by hand: ", centers.tolist())
+print("packaged:", packaged.centers.tolist())
+
+# %% [markdown]
+# ## Run it
+
+# %%
+place = hardware.resolve(p.device)
+trained = [train(c.lam, c.epochs, c.seed, place) for c in configs]
+
+
+# %% tags=["hide-input"]
+def as_run(config, features, labels, centers, accuracy):
+    status = "ok"
+    if not features.isfinite().all():
+        status, accuracy = "diverged", np.nan
+    elif near_chance(accuracy, mnist.measures.chance(labels.numpy())):
+        status = "chance"
+    settings = {
+        "loss": "center",
+        "seed": config.seed,
+        "lam": config.lam,
+        "epochs": config.epochs,
+    }
+    arrays = {"status": status, "accuracy": accuracy, "centers": centers.numpy()}
+    arrays |= {"test_features": features.numpy(), "test_labels": labels.numpy()}
+    return Run(settings, as_arrays(arrays), config.objective().title())
+
+
+runs = [as_run(config, *found) for config, found in zip(configs, trained, strict=True)]
+results = chapter.results(runs)
+chapter.figure(
+    plots.features.feature_grid(runs[:1]),
+    "features",
+    caption="Test features from the script, trained live. White dots are its centres.",
+    alt="A scatter plot of 2-D features by digit, with a centre for each",
+)
+chapter.table(stats.summary(results, ["lam"], ["accuracy"]), "accuracy", "Live.")
+
+# %% [markdown]
+# Set this beside the pictures of the [last chapter](center_loss.ipynb). The package's loop is this
+# one, with a slightly deeper network and a better optimiser, Muon, which gets more out of each pass.
+#
+# ## Wen's network
+#
+# The recorded studies use the paper's network, LeNets++. It is only deeper and wider:
+
+# %% tags=["remove-input"]
+show.source(mnist.networks.lenets_plus_plus)
+
+# %% [markdown]
+# `FeatureNetwork` scales the pixels, and adds the linear layer to `width` features. On a CPU,
+# training swaps these convolutions for [a quicker form](manual/speed.ipynb) with the same outputs.
+#
+# ## Exercises
+#
+# **1.** Delete `.detach()` from the script. What goes wrong?
+#
+# <details><summary>Solution</summary>
+#
+# The centres become part of the graph of the batch that moved them. The next `backward` tries to go
+# through that graph again, and PyTorch stops with an error.
+#
+# ```python
+# import torch
+#
+# weight, center = torch.ones(1, requires_grad=True), torch.zeros(1)
+# try:
+#     for step in range(2):
+#         x = weight * weight
+#         (x - center).square().sum().backward()
+#         center -= 0.5 * (center - x)
+# except RuntimeError as error:
+#     print(f"step {step}: {str(error)[:50]}")
+# ```
+#
+# </details>
+#
+# **2.** Turn center loss off. The centres are still updated: where do they end up?
+#
+# <details><summary>Solution</summary>
+#
+# ```bash
+# papermill book/training_loop.ipynb out.ipynb -p lam 0 -p out_dir out/plain
+# ```
+#
+# The petals of softmax loss return, with a centre in the middle of each. The centres follow the
+# features whatever λ is. Only the pull back towards them is gone.
+#
+# </details>
