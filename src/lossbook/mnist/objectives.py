@@ -110,41 +110,39 @@ class Triplet(Objective):
         return 0.001 if network == "lenets++" and not self.normalize else None
 
 
-class CosFace(Objective):
+class _Margin(Objective):
+    """A classifier that sees only angles, so its features are measured at unit length."""
+
+    scale: Positive = 10.0
+
+    def start_from(self, weights: Tensor) -> None:
+        self.head.classifier.weight.data.copy_(weights)
+
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        return self.head(features, labels)
+
+    def scores(self, features: Tensor) -> Tensor:
+        return self.head.scores(features)
+
+    def project(self, features: Tensor) -> Tensor:
+        return unit_length(features)
+
+
+class CosFace(_Margin):
     """The margin comes off the true class's cosine."""
 
     name = "cosface"
-    scale: Positive = 10.0
     margin: Annotated[Weight, Field(lt=2)] = 0.1
 
     def build(self, classes: int, width: int) -> None:
         self.head = lossbook.losses.CosFaceLoss(classes, width, self.scale, self.margin)
 
-    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
-        return self.head(features, labels)
 
-    def scores(self, features: Tensor) -> Tensor:
-        return self.head.scores(features)
-
-    def project(self, features: Tensor) -> Tensor:
-        return unit_length(features)
-
-
-class ArcFace(Objective):
+class ArcFace(_Margin):
     """The margin, in radians, is added to the true class's angle."""
 
     name = "arcface"
-    scale: Positive = 10.0
     margin: Annotated[Weight, Field(lt=2, description="radians")] = 0.1
 
     def build(self, classes: int, width: int) -> None:
         self.head = lossbook.losses.ArcFaceLoss(classes, width, self.scale, self.margin)
-
-    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
-        return self.head(features, labels)
-
-    def scores(self, features: Tensor) -> Tensor:
-        return self.head.scores(features)
-
-    def project(self, features: Tensor) -> Tensor:
-        return unit_length(features)
