@@ -61,9 +61,27 @@ p = chapter.check(globals())
 # | `semi-hard` | Triplets in the right order but inside the margin: $d(a,p) < d(a,n) < d(a,p) + m$ |
 # | `all` | Every triplet |
 # | `hardest` | Each anchor, with its farthest positive and its nearest negative |
+#
+# Written plainly, the loss is a loop over the triplets.
 
-# %% tags=["remove-input"]
-show.source(losses.triplet_loss)
+
+# %%
+def plain_triplet_loss(x, labels, margin, mining):
+    d = (
+        (x[:, None] - x).square().sum(dim=2)
+    )  # d[i, j] is the squared distance from i to j.
+    images, costs = range(len(x)), []
+    for a in images:
+        positives = [d[a, i] for i in images if labels[i] == labels[a] and i != a]
+        negatives = [d[a, i] for i in images if labels[i] != labels[a]]
+        if mining == "hardest" and positives and negatives:
+            positives, negatives = [max(positives)], [min(negatives)]
+        for d_ap in positives:
+            for d_an in negatives:
+                if mining != "semi-hard" or d_ap < d_an < d_ap + margin:
+                    costs.append(torch.relu(d_ap - d_an + margin))
+    return sum(costs) / max(len(costs), 1)
+
 
 # %% [markdown]
 # Check it by hand, on a line, with a margin of 4. Two images of one class lie at 0 and 1, and a
@@ -74,8 +92,39 @@ show.source(losses.triplet_loss)
 # %%
 points, labels = torch.tensor([[0.0], [1.0], [2.0]]), torch.tensor([0, 0, 1])
 for rule in ("semi-hard", "all", "hardest"):
-    loss = losses.triplet_loss(points, labels, margin=4, mining=rule, normalize=False)
-    print(f"{rule:>9}: {loss:g}")
+    print(f"{rule:>9}: {plain_triplet_loss(points, labels, margin=4, mining=rule):g}")
+
+# %% [markdown]
+# ## The same loss, fast
+#
+# The number of triplets grows with the cube of the batch size, so the loop is too slow to train
+# with. The way out is to sort each anchor's negatives by distance. The negatives that count for a
+# positive are then one unbroken stretch of that row, and their $k$ costs add up to
+#
+# $$
+# k \, \big(d(a, p) + m\big) - \sum_{n \text{ in the stretch}} d(a, n).
+# $$
+#
+# A binary search finds the ends of the stretch, and a running sum along the row gives the last
+# term. No triplet is ever listed.
+
+# %% tags=["remove-input"]
+show.source(losses.triplet_loss)
+
+# %% [markdown]
+# The two forms should agree on any batch, in value and in gradient. Try them on random points.
+
+# %%
+generator = torch.Generator().manual_seed(0)
+points = torch.randn(20, 2, generator=generator, dtype=torch.double, requires_grad=True)
+labels = torch.randint(4, [20], generator=generator)
+for rule in ("semi-hard", "all", "hardest"):
+    plain = plain_triplet_loss(points, labels, margin=1, mining=rule)
+    fast = losses.triplet_loss(points, labels, margin=1, mining=rule, normalize=False)
+    [gap] = torch.autograd.grad(plain - fast, points)
+    print(
+        f"{rule:>9}: plain {plain:.6f}, fast {fast:.6f}, gradients within {gap.abs().max():.0e}"
+    )
 
 # %% [markdown]
 # ## The circle and the plane

@@ -20,8 +20,9 @@ def shade(axes: Axes, classify: Callable[[np.ndarray], np.ndarray], colours: Seq
     """Tint the background by the class that `classify` gives to points (N, 2)."""
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     x, y = np.meshgrid(np.linspace(left, right, PIXELS), np.linspace(bottom, top, PIXELS))
-    classes = classify(np.column_stack([x.ravel(), y.ravel()]).astype(np.float32))
-    tints = to_rgba_array(colours, alpha=0.2)[classes.reshape(x.shape)]
+    rows = np.stack([x, y], axis=-1).astype(np.float32)
+    classes = np.stack([classify(row) for row in rows])
+    tints = to_rgba_array(colours, alpha=0.2)[classes]
     axes.imshow(tints, origin="lower", extent=(left, right, bottom, top), zorder=0)
 
 

@@ -9,7 +9,7 @@ from lossbook.stats import paired, where
 NAMES = {"cosface": "CosFace", "arcface": "ArcFace"}
 
 
-def margins() -> Iterator[Claim]:
+def cosface_and_arcface() -> Iterator[Claim]:
     runs = records.table("margins")
     for loss, name in NAMES.items():
         margin, none = where(runs, loss=loss, margin=0.1), where(runs, loss=loss, margin=0)
