@@ -1,0 +1,9 @@
+from . import data as data
+from . import network as network
+from . import training as training
+from .config import Config as Config
+from .recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
+from .recorded import fingerprint as fingerprint
+from .recorded import kept as kept
+from .runs import classify as classify
+from .runs import train_all as train_all

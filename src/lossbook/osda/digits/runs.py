@@ -1,0 +1,103 @@
+"""From configs to scored runs, through the cache. Target labels are used here only, to score."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lossbook.core import cache, hardware
+from lossbook.core.cache import Arrays
+from lossbook.core.cores import cores
+from lossbook.core.files import data_hash
+from lossbook.core.parallel import Tick, run_jobs
+from lossbook.osda.digits import data, training
+from lossbook.osda.digits.config import Config
+from lossbook.osda.digits.data import Problem
+from lossbook.osda.digits.network import Players
+from lossbook.osda.method_config import SOURCE_ONLY
+from lossbook.osda.runs import as_run
+from lossbook.osda.scores import score
+from lossbook.osda.training import decide
+from lossbook.runs import Run
+
+SOURCE = cache.Source(
+    "osda/digits/*.py", "osda/method_config.py", "osda/scores.py", "osda/training.py", "runs.py",
+    "images/idx.py", "losses/adversarial.py", "losses/boundary.py", "losses/checks.py",
+    "losses/precision.py",
+)  # fmt: skip
+SHOWN = 2000  # Images of each domain whose features a run keeps, for pictures.
+
+
+def train_all(configs: Iterable[Config], cached: bool = True) -> list[Run]:
+    """A run for each config, in order. Only those that the cache lacks are trained.
+
+    A loss from outside the package is never cached.
+    """
+    configs = list(configs)
+    ours = cache.Results([c for c in configs if c.cacheable], _entry if cached else None)
+    own = cache.Results([c for c in configs if not c.cacheable], None)
+    _train_missing(ours)
+    _train_missing(own)
+    found = ours.found | own.found
+    return [as_run(config, found[config], list(map(str, config.known))) for config in configs]
+
+
+def classify(run: Run, features: np.ndarray) -> np.ndarray:
+    """The label that the run gives to any features (N, width): 0 to K−1, or K for unknown."""
+    logits = features @ run["classifier_weight"].T + run["classifier_bias"]
+    labels, _ = decide(torch.from_numpy(logits), run.settings["loss"] == SOURCE_ONLY)
+    return labels.numpy()
+
+
+def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick) -> Arrays:
+    """Train, then score the target at the last step. The seed fixes the start and the batches."""
+    rng = torch.Generator().manual_seed(config.seed)
+    net = Players(config.width, problem.known, rng)
+    net.to(hardware.resolve(config.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    training.play(net, problem, config, rng, tick)
+
+    net.eval().requires_grad_(False)
+    features = _features(net, problem.target)
+    predictions, unknown_score = decide(net.C(features).cpu(), config.loss == SOURCE_ONLY)
+    output = {
+        "predictions": predictions[None].int(),
+        "unknown_score": unknown_score,
+        "target_features": features[:SHOWN],
+        "source_features": _features(net, problem.source[:SHOWN]),
+        "source_labels": problem.source_labels[:SHOWN],
+        "classifier_weight": net.C.weight,
+        "classifier_bias": net.C.bias,
+    }
+    arrays = {name: values.cpu().numpy() for name, values in output.items()}
+    right = arrays["predictions"][-1] == labels
+    arrays["recalls"] = 100 * np.bincount(labels, weights=right) / np.bincount(labels)
+    return score(arrays, labels, problem.known)
+
+
+def _features(net: Players, images: Tensor) -> Tensor:
+    device = net.C.weight.device
+    return torch.cat([net.G(batch.to(device)) for batch in images.split(500)])
+
+
+def _entry(config: Config) -> Path:
+    images = data_hash("usps/"), data_hash("mnist/train")
+    device = hardware.resolve(config.device).type
+    source = SOURCE.digest()
+    return cache.entry("digits", config.effective(), images, source, device, torch.__version__)
+
+
+def _train_missing(results: cache.Results[Config]) -> None:
+    asked = {(config.task, config.known) for config in results.missing}
+    problems = {pair: data.problem(*pair) for pair in asked}
+
+    def work(config: Config, tick: Tick) -> None:
+        problem, labels = problems[config.task, config.known]
+        results.compute(config, lambda: experiment(config, problem, labels, tick))
+
+    for device in {hardware.resolve(config.device) for config in results.missing}:
+        jobs = [c for c in results.missing if hardware.resolve(c.device) == device]
+        # On a CPU, runs train side by side, a core each. A GPU takes one at a time.
+        threads = 1 if device.type == "cpu" else cores()
+        run_jobs(work, jobs, sum(job.steps for job in jobs), threads, device)
