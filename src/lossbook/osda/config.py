@@ -1,5 +1,6 @@
 """The settings of one run of open-set adaptation on frozen features."""
 
+import random
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -14,13 +15,19 @@ Variant = Literal[
     "centers", "smoothed", "self_trained", "whitened", "full",
     "not_compact", "center_loss", "triplet_loss",
 ]  # fmt: skip
+Mix = Literal[
+    "nothing unknown", "5% unknown", "half unknown", "95% unknown", "nothing known",
+    "one known class", "five and five",
+]  # fmt: skip
 Classes = fields.Maybe[fields.Items[Annotated[str, Field(coerce_numbers_to_str=True)]]]
 
 
 class Config(MethodConfig):
     """One run, on Office-31 or on the file `features`. `known` and `unknown` replace `split`.
 
-    `unknown_share` thins the target at random until that share of its images is unknown.
+    `random_known` replaces it too: so many classes are drawn by seed and task, and the rest are
+    unknown. `unknown_share` thins the target at random until that share of its images is unknown,
+    and `mix` until it has one of seven named mixes.
     `variant` picks a row of the recipe's ablation.
     """
 
@@ -32,6 +39,8 @@ class Config(MethodConfig):
     split: Literal["caltech", "caltech_all", "alphabetical", "twenty"] = "caltech"
     known: Classes = None
     unknown: Classes = None
+    random_known: fields.Maybe[fields.Count] = None
+    mix: fields.Maybe[Mix] = None
     unknown_share: fields.Maybe[fields.Share] = None
     steps: fields.Count = 1000
     variant: Variant = "full"
@@ -40,8 +49,12 @@ class Config(MethodConfig):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        known, unknown = self.classes
         names = self._catalogue().classes
+        if self.random_known and (self.known, self.unknown) != (None, None):
+            raise ValueError("Give random_known, or known and unknown, but not both")
+        if self.random_known and self.random_known > len(names):
+            raise ValueError(f"random_known is more than the {len(names)} classes")
+        known, unknown = self.classes
         if self.known is None and not set(known + unknown) <= set(names):
             raise ValueError(
                 f"With these features, give known and unknown from: {', '.join(names)}"
@@ -59,7 +72,12 @@ class Config(MethodConfig):
     @property
     def classes(self) -> tuple[list[str], list[str]]:
         """The known and the unknown class names."""
-        return office31.class_lists(self.split, self.known, self.unknown)
+        if self.random_known is None:
+            return office31.class_lists(self.split, self.known, self.unknown)
+        names = list(self._catalogue().classes)
+        random.Random(f"{self.random_known} {self.domains} {self.seed}").shuffle(names)
+        known, unknown = names[: self.random_known], names[self.random_known :]
+        return office31.class_lists(self.split, known, unknown)
 
     @property
     def domains(self) -> tuple[str, str]:
@@ -68,7 +86,7 @@ class Config(MethodConfig):
 
     def unused(self) -> set[str]:
         unused = super().unused() | {"steps" if self.loss == "recipe" else "variant"}
-        if self.known is not None:
+        if self.known or self.random_known:
             unused.add("split")
         if self.features:
             unused.add("backbone")

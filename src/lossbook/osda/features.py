@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lossbook.core import files
 from lossbook.core.errors import InputError
-from lossbook.osda import catalogue
+from lossbook.osda import catalogue, mixes
 from lossbook.osda.config import Config
 
 
@@ -83,7 +83,10 @@ def problem(config: Config, benchmark: Benchmark | None = None) -> tuple[Problem
     source = np.flatnonzero((benchmark.domains == source_name) & is_known)
     target = np.flatnonzero((benchmark.domains == target_name) & (is_known | is_unknown))
     if config.unknown_share is not None:
-        target = _thin(target, is_known[target], config.unknown_share, config.seed)
+        target = target[mixes.with_share(is_known[target], config.unknown_share, config.seed)]
+    if config.mix is not None:
+        names = benchmark.classes[target]
+        target = target[mixes.with_mix(is_known[target], names, config.mix, config.seed)]
     if absent := sorted(set(known) - set(benchmark.classes[source])):
         raise InputError(f"The source {source_name} has no image of the known class {absent[0]!r}")
     if not len(target):
@@ -92,11 +95,3 @@ def problem(config: Config, benchmark: Benchmark | None = None) -> tuple[Problem
     source_labels = torch.from_numpy(labels[source]).long()
     rows = Problem(torch.from_numpy(source), source_labels, torch.from_numpy(target), config.seed)
     return rows, labels[target]
-
-
-def _thin(rows: np.ndarray, is_known: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """The largest random subset of `rows` in which `share` of the images are unknown."""
-    shuffle = np.random.default_rng(seed).permutation
-    known, unknown = shuffle(rows[is_known]), shuffle(rows[~is_known])
-    size = min(len(known) / (1 - share), len(unknown) / share if share else np.inf)
-    return np.sort(np.r_[known[: round(size * (1 - share))], unknown[: round(size * share)]])

@@ -4,7 +4,7 @@ from typing import get_args
 
 from lossbook.evidence.grids import grid
 from lossbook.evidence.studies.office import on_development_splits, on_office
-from lossbook.osda.config import Variant
+from lossbook.osda.config import Mix, Variant
 
 # The `hos` that the recipe set out to reach.
 RECIPE_TARGETS = {
@@ -18,7 +18,11 @@ NEW_SPLITS = range(100, 106)  # The recipe's settings were chosen on splits 0 to
 RIVALS = grid(loss=["bce", "recipe"])
 ABLATION = [{"loss": "bce"}, *grid(loss=["recipe"], variant=get_args(Variant))]
 
+KNOWN_COUNTS = (2, 5, 10, 20)
+MIXES = grid(mix=get_args(Mix), random_known=KNOWN_COUNTS)
+
 STUDIES = {
+    "recipe_mixes_bce": lambda: on_office(MIXES, 2, backbone="dinov2", loss="bce"),
     "recipe_ablation": lambda: on_office(
         on_development_splits(ABLATION, NEW_SPLITS), 5, backbone="dinov2", steps=1000
     ),
