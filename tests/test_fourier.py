@@ -27,8 +27,9 @@ def test_outputs_and_gradients_match_torchs_own_layers(body, images, monkeypatch
         assert (got - want).norm() < 1e-4 * want.norm()
 
 
-def test_it_stays_in_float32_where_bf16_is_on(body):
-    x, body = torch.randn(2, body[0].in_channels, 28, 28), fourier.FourierSequential(*body)
+def test_in_bf16_it_stays_within_two_percent(body):
+    x = torch.randn(2, body[0].in_channels, 28, 28)
     with torch.autocast("cpu", torch.bfloat16):
-        mixed = body(x)
-    assert torch.equal(mixed, body(x))
+        mixed = fourier.FourierSequential(*body)(x)
+    assert mixed.dtype == torch.bfloat16
+    assert (mixed - body(x)).norm() < 0.02 * body(x).norm()

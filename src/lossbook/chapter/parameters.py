@@ -18,6 +18,11 @@ def singular(name: str) -> str:
     return name.removesuffix("es" if name.endswith("sses") else "s")
 
 
+def _names_a_path(value: Any) -> bool:
+    """Text such as `/` or `.` is more likely a separator than a folder to read."""
+    return isinstance(value, str) and bool(value.strip("./\\")) and os.path.exists(value)
+
+
 class Parameters:
     """`p.name` is a parameter's checked value."""
 
@@ -93,6 +98,6 @@ class Parameters:
             for item in value if isinstance(value, list | tuple) else [value]:
                 if isinstance(item, Path) and name != "out_dir":
                     found.append(item)
-                elif name in self._own and isinstance(item, str) and os.path.exists(item):
+                elif name in self._own and _names_a_path(item):
                     found.append(Path(item).absolute())
         return found

@@ -4,6 +4,8 @@ Between Fourier transforms, a 5×5 convolution is one product of channel matrice
 frequency, which is a quarter of the arithmetic in all. The images are so small that the
 transforms are quickest as matrix products too; `torch.fft` gains nothing. Activations are
 (S, S, B, C): row, column, image, channel, so that no product needs a transpose.
+
+In bf16 the outputs are off by about 1%, twice as much as those of torch's own layers.
 """
 
 import math
@@ -28,7 +30,9 @@ class FourierSequential(nn.Sequential):
     """A stand-in for 5×5 convolutions, PReLUs and 2×2 poolings, then `Flatten`."""
 
     def forward(self, images: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=False):  # bf16 is too coarse for a spectrum.
+        if torch.is_autocast_enabled("cpu"):  # Every step in bf16, and not only the products.
+            images = images.to(torch.get_autocast_dtype("cpu"))
+        with torch.autocast("cpu", enabled=False):
             return torch.cat([self._apply_layers(chunk) for chunk in images.split(CHUNK)])
 
     def _apply_layers(self, images: Tensor) -> Tensor:
@@ -36,9 +40,10 @@ class FourierSequential(nn.Sequential):
         for layer in self:
             match layer:
                 case nn.Conv2d(weight=weight, bias=Tensor() as bias):
-                    x = (_by_patches if layer.in_channels == 1 else _by_spectra)(x, weight) + bias
+                    convolve = _by_patches if layer.in_channels == 1 else _by_spectra
+                    x = convolve(x, weight.to(x.dtype)) + bias.to(x.dtype)
                 case nn.PReLU():  # Its own backward pass is not vectorised.
-                    x = torch.lerp(x.relu(), x, layer.weight)
+                    x = torch.lerp(x.relu(), x, layer.weight.to(x.dtype))
                 case nn.MaxPool2d():
                     planes = layer(x.flatten(2)[None].permute(0, 3, 1, 2))
                     x = planes.permute(0, 2, 3, 1).squeeze(0).unflatten(2, x.shape[2:])
@@ -58,7 +63,7 @@ def _by_patches(x: Tensor, weight: Tensor) -> Tensor:
 def _by_spectra(x: Tensor, weight: Tensor) -> Tensor:
     """(S, S, B, C) and (O, C, 5, 5) to (S, S, B, O)."""
     size, _, images, channels = x.shape
-    down, across, taps, back = _transforms(size)
+    down, across, taps, back = _transforms(size, x.dtype)
     kernels = (taps @ weight.permute(2, 3, 1, 0).reshape(25, -1)).view(-1, channels, len(weight))
     spectra = across.bmm((down @ x.flatten(1)).view(len(across), 2 * size, -1))
     products = spectra.view(-1, images, channels).bmm(kernels)
@@ -67,7 +72,7 @@ def _by_spectra(x: Tensor, weight: Tensor) -> Tensor:
 
 
 @cache
-def _transforms(size: int) -> list[Tensor]:
+def _transforms(size: int, dtype: torch.dtype) -> list[Tensor]:
     """Real matrices for the transform down columns, across rows, of a kernel, and back.
 
     A complex product (a + ib)(c + id) is made of three real ones, as Gauss did it:
@@ -87,7 +92,8 @@ def _transforms(size: int) -> list[Tensor]:
     a, b = torch.cat([image.real, -image.imag], 1), torch.cat([image.imag, image.real], 1)
     spectrum = torch.einsum("ki,lj->klij", counts[:, None] * kernel[:half], kernel) / period**2
     c, d = spectrum.real, spectrum.imag
-    across = torch.stack([a + b, a, b], 1).flatten(0, 1).float()
+    across = torch.stack([a + b, a, b], 1).flatten(0, 1).to(dtype)
     taps = torch.stack([c, d - c, c + d], 2).reshape(-1, 25)
-    back = torch.stack([a + b, b, -a], 1).flatten(0, 1).T.contiguous().float()
-    return [down.float(), across.expand(half, -1, -1), taps.float(), back.expand(half, -1, -1)]
+    back = torch.stack([a + b, b, -a], 1).flatten(0, 1).T.contiguous().to(dtype)
+    across, back = across.expand(half, -1, -1), back.expand(half, -1, -1)
+    return [down.to(dtype), across, taps.to(dtype), back]

@@ -1,7 +1,6 @@
 """Reading a user's data set: a folder of class folders, a folder of idx files, or an `.npz`."""
 
 import re
-import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -39,7 +38,7 @@ def read(path: Path) -> Raw:
     if found := _idx_files(path):
         return _idx(found)
     if left_out := folders.left_out(path):
-        print(left_out, file=sys.stderr)
+        print(left_out)
     return _class_folders(path)
 
 
@@ -99,7 +98,7 @@ def _class_folders(folder: Path) -> Raw:
     test = next((inner[name] for name in TEST_FOLDERS if name in inner), None)
     for path in inner.values():
         if path not in (train, test) and not path.name.startswith("."):
-            print(f"Left out of {folder.name}: the folder {path.name}.", file=sys.stderr)
+            print(f"Left out of {folder.name}: the folder {path.name}.")
     return Raw(_pictures(train), _pictures(test) if test else None)
 
 

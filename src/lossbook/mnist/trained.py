@@ -44,7 +44,7 @@ class TrainedRun(Run):
         It takes pixels from 0 to 255, (B, C, 28, 28), and returns features (B, `width`).
         """
         network, _ = self._restored()
-        network.bf16 = training.uses_bf16(network, hardware.CPU)
+        network.bf16 = hardware.native_bf16(hardware.CPU)
         return network
 
     @cached_property

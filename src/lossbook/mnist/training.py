@@ -35,18 +35,10 @@ def start(
     return network, generator
 
 
-def _by_fourier(network: FeatureNetwork, device: torch.device) -> bool:
-    return device.type == "cpu" and fourier.suits(network.body)
-
-
-def uses_bf16(network: FeatureNetwork, device: torch.device) -> bool:
-    return hardware.native_bf16(device) and not _by_fourier(network, device)
-
-
 def place(network: FeatureNetwork, device: torch.device, bf16: bool = True) -> FeatureNetwork:
     """Move a network to `device`, in the quickest form there. `bf16=False` keeps to float32."""
-    network.bf16 = bf16 and uses_bf16(network, device)
-    if _by_fourier(network, device):
+    network.bf16 = bf16 and hardware.native_bf16(device)
+    if device.type == "cpu" and fourier.suits(network.body):
         network.body = fourier.FourierSequential(*network.body)
     return network.to(device, memory_format=hardware.memory_format(device))  # type: ignore[call-overload]
 
