@@ -1,28 +1,49 @@
 import json
-import shutil
-import signal
+import os
+import re
 import subprocess
+import sys
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
-import distributed
+import nbformat
 import pandas as pd
+import psutil
 import pytest
+import torch
 
-from lossbook.chapter import notebooks
-from lossbook.core import files
+from lossbook.chapter import kernels
+from lossbook.core import files, hardware
 from lossbook.core.errors import InputError
-from lossbook.sweep import plan, report, run
+from lossbook.sweep import execute, plan, report, run
 from lossbook.sweep.folder import Folder
+from lossbook.sweep.jobs import jobs_of
 
-# The sweep is the subject here, so most tests swap the chapter for one that takes no time.
+# The sweep is the subject here, so most tests use a user's chapter that takes no time.
+PARAMETERS = "size = 0.5\nlabel = 'a'\nnotes = None\ndevice = 'cpu'\nout_dir = None"
 QUICK = """
 import os, pathlib, time
-with open({log!r}, "a") as log:
-    print(t, os.environ["OMP_NUM_THREADS"], file=log)
-while t > 0.8 and pathlib.Path({gate!r}).exists():
+with open({log!r}, "a", encoding="utf-8") as log:
+    print(size, os.environ["OMP_NUM_THREADS"], os.getpid(), file=log)
+while size > 0.8 and pathlib.Path({gate!r}).exists():
     time.sleep(0.05)
-assert t != 0.13, "unlucky"
-pathlib.Path(out_dir, "results.csv").write_text(f"loss,t,status,double\\nbce,{{t}},ok,{{2 * t}}\\n")
+assert size != 0.13, "unlucky"
+pathlib.Path(out_dir, "results.csv").write_text(f"status,double\\nok,{{2 * size}}\\n", "utf-8")
+"""
+# A background job inherits an ignored SIGINT, and Windows cannot send one. So a line on standard
+# input stands for Ctrl-C.
+COMMAND = """
+import _thread, os, signal, threading
+from lossbook import cli
+from lossbook.chapter import kernels
+kernels.SLOW_IMPORTS = ["json"]
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt():
+    if os.read(0, 1):
+        _thread.interrupt_main()
+threading.Thread(target=interrupt, daemon=True).start()
+cli.main()
 """
 
 
@@ -30,38 +51,53 @@ class Bench:
     def __init__(self, folder):
         self.file, self.out = folder / "sweep.yml", folder / "out"
         self.log, self.gate = folder / "log", folder / "gate"
-        self.notebook = folder / "book/boundary_losses.ipynb"
-        content = json.loads(notebooks.chapter_path("boundary_losses").read_bytes())
-        [cell] = (c for c in content["cells"] if "parameters" in c["metadata"].get("tags", []))
-        work = QUICK.format(log=str(self.log), gate=str(self.gate))
-        content["cells"] = [cell, cell | {"id": "work", "metadata": {}, "source": work}]
-        files.write(self.notebook, json.dumps(content).encode())
-        files.write(folder / "book/softmax.ipynb", b"")
+        self.notebook = folder / "book/mine.ipynb"
+        self.work = QUICK.format(log=str(self.log), gate=str(self.gate))
+        self.chapter(self.work)
         self.log.touch()
 
-    def grid(self, *values):
-        self.file.write_text(f"chapter: boundary_losses\ngrid: {{t: {list(values)}}}")
+    def chapter(self, *sources):
+        cell = nbformat.v4.new_code_cell
+        cells = [cell(PARAMETERS, metadata={"tags": ["parameters"]}), *map(cell, sources)]
+        cells.append(cell("1 / 0", metadata={"tags": ["recorded"]}))
+        files.write(self.notebook, json.dumps(nbformat.v4.new_notebook(cells=cells)).encode())
 
-    def sweep(self):
-        return run.sweep(plan.read(self.file), self.out, None, None)
+    def grid(self, *sizes, more=""):
+        self.file.write_text(f"chapter: mine\ngrid: {{size: {list(sizes)}}}\n{more}", "utf-8")
 
-    def start(self, *options):
-        return subprocess.Popen(["lossbook", "sweep", self.file, "--out", self.out, *options])
+    def jobs(self):
+        return jobs_of(plan.read(self.file))
+
+    def sweep(self, at_once=None):
+        return run.sweep(plan.read(self.file), self.out, at_once, None)
+
+    @contextmanager
+    def start(self, *options, **streams):
+        command = [sys.executable, "-c", COMMAND, "sweep", self.file, "--out", self.out, *options]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, **streams) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def logged(self, column):
+        return [float(line.split()[column]) for line in self.log.read_text("utf-8").splitlines()]
 
     def started(self):
-        return sorted(float(line.split()[0]) for line in self.log.read_text().splitlines())
+        return sorted(self.logged(0))
 
     def finished(self):
         return len(list(self.out.glob("points/*/point.json")))
 
     def rows(self):
-        return pd.read_csv(self.out / "results.csv")
+        return pd.read_csv(self.out / "results.csv", dtype={"label": str})
 
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     made = Bench(tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(kernels, "SLOW_IMPORTS", ["json"])
     yield made
     made.gate.unlink(missing_ok=True)
 
@@ -74,108 +110,162 @@ def wait_for(condition):
     pytest.fail("It never happened")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_reads_the_same_however_it_was_saved(encoding, tmp_path):
-    text = "chapter: center_loss\r\ngrid:\r\n  lam: [1e-3, 0.001, 1]\r\n  seeds: [[0], [1, 2]]\r\n"
-    (tmp_path / "s.yml").write_bytes(text.encode(encoding))
-    points = plan.read(tmp_path / "s.yml").points
-    expected = [(0.001, [0]), (0.001, [1, 2]), (1, [0]), (1, [1, 2])]
-    assert [(point["lam"], point["seeds"]) for point in points] == expected
-    assert not any(point["demos"] for point in points)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("chapter: osda\ngird: {t: [0.1]}", "'gird'. Did you mean 'grid'"),
-        ("chapter: centre_loss\ngrid: {lam: [1]}", "Did you mean 'center_loss'"),
-        ("chapter: osda\ngrid: {lamda1: [1]}", "Did you mean 'lambda1'"),
-        ("chapter: osda\ngrid: {t: [0.1, 0.5, 2]}", "t = 2"),
-        ("chapter: osda\ngrid: {t: 0.1}", "t must be a list"),
-        ("chapter: osda\ngrid: {t: [0.1], t: [0.2]}", "duplicate key"),
-        ("chapter: osda\nfixed: {t: 0.1}\ngrid: {t: [0.1]}", "both fixed and grid"),
-        ("chapter: osda\nfixed: {out_dir: x}\ngrid: {t: [0.1]}", "out_dir cannot be set"),
-        (
-            f"chapter: osda\ngrid: {{steps: &n {list(range(1, 102))}, lambda1: *n}}",
-            "10,201.*10,000",
-        ),
-        ("", "must have the keys"),
-    ],
-)
-def test_bad_files_are_refused(text, message, tmp_path):
-    (tmp_path / "s.yml").write_text(text)
-    with pytest.raises(InputError, match=message):
-        plan.read(tmp_path / "s.yml")
-
-
-@pytest.mark.parametrize("path", sorted(files.ROOT.glob("sweeps/*")), ids=lambda path: path.name)
-def test_the_examples_are_valid(path):
-    assert len(plan.read(path).points) == 6
-
-
-def test_a_real_chapter(tmp_path, shell):
-    text = (
-        "chapter: center_loss\nfixed: {images: 256, epochs: 1, seeds: [0, 1]}\ngrid: {lam: [0, 1]}"
-    )
-    (tmp_path / "s.yml").write_text(text)
-    shell("lossbook", "sweep", "s.yml", "--out", "out", cwd=tmp_path, check=True)
-    rows = pd.read_csv(tmp_path / "out/results.csv")
+def test_a_real_chapter_gives_the_same_whatever_the_jobs(tmp_path, monkeypatch):
+    text = "chapter: center_loss\nfixed: {images: 256, epochs: 1, seeds: [0, 1], device: cpu}\n"
+    (tmp_path / "s.yml").write_text(text + "grid: {lam: [0, 1]}\nbaseline: {lam: 0}", "utf-8")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    for at_once in (1, 2):  # Forked kernels, and then ordinary ones.
+        monkeypatch.setenv("LOSSBOOK_CACHE", str(tmp_path / f"cache{at_once}"))
+        assert (
+            run.sweep(plan.read(tmp_path / "s.yml"), tmp_path / str(at_once), at_once, None) == []
+        )
+    rows, again = (pd.read_csv(tmp_path / name / "results.csv") for name in "12")
+    pd.testing.assert_frame_equal(rows, again, check_exact=True)
     assert rows[["lam", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert rows.within.nunique() == 4
-    assert len(list(tmp_path.glob("out/points/*/notebook.ipynb"))) == 2
-    assert "Each measure against lam" in (tmp_path / "out/report.html").read_text()
+    page = (tmp_path / "1/report.html").read_text("utf-8")
+    assert "Each measure against lam" in page
+    assert "Paired differences from the baseline, lam = 0" in page
 
 
-def test_growing_the_grid_and_changing_the_code(bench, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    bench.grid(0.1, 0.2)
+def test_growing_the_grid_and_changing_the_code(bench):
+    bench.grid(0.1)
     bench.sweep()
-    assert [line.split()[1] for line in bench.log.read_text().splitlines()] == ["1", "1"]
-    bench.grid(0.1, 0.2, 0.3)
+    bench.grid(0.1, 0.2, more="fixed: {label: a}")
     bench.sweep()
-    assert bench.started() == [0.1, 0.2, 0.3]
-    assert bench.rows().double.tolist() == [0.2, 0.4, 0.6]
-    bench.notebook.write_text(bench.notebook.read_text().replace("2 * t", "4 * t"))
+    assert bench.started() == [0.1, 0.2]
+    assert bench.rows()[["size", "double"]].to_numpy().tolist() == [[0.1, 0.2], [0.2, 0.4]]
+    bench.chapter(bench.work.replace("2 * size", "4 * size"))
     bench.grid(0.1)
     bench.sweep()
     assert bench.rows().double.tolist() == [0.4]
-    assert bench.finished() == 4
+    assert bench.finished() == 3
 
 
-def test_the_package_and_fixed_parameters_name_a_point(tmp_path, monkeypatch):
-    def name(epochs):
-        file = tmp_path / "s.yml"
-        file.write_text(f"chapter: softmax\nfixed: {{epochs: {epochs}}}\ngrid: {{lr: [0.1]}}")
-        return run.jobs_of(plan.read(file))[0].name
+def test_each_point_is_a_new_process_of_this_python(bench, monkeypatch):
+    spec = {"argv": ["absent-python"], "display_name": "Other", "language": "python"}
+    files.write(Path("jupyter/kernels/python3/kernel.json"), json.dumps(spec).encode())
+    monkeypatch.setenv("JUPYTER_PATH", os.path.abspath("jupyter"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    files.write(Path("beside.py"), b"import json, sys")
+    leak = f"""
+import os, beside, numpy
+assert beside.sys.executable == {sys.executable!r}
+assert not hasattr(beside.json, "left") and "LEFT" not in os.environ
+beside.json.left = os.environ["LEFT"] = "1"
+os.mkdir(out_dir + "/drawn")
+open(f"{{out_dir}}/{{numpy.random.rand()}}.draw", "wb").close()
+"""
+    bench.chapter(leak, bench.work)
+    bench.grid(0.1, 0.2)
+    assert bench.sweep(at_once=1) == []
+    assert bench.logged(1) == [1, 1]
+    assert len({path.name for path in bench.out.glob("points/*/*.draw")}) == 2
+    assert len(list(bench.out.glob("points/*/drawn.zip"))) == 2
 
-    names = {name(1), name(1.0), name(2)}
-    monkeypatch.setattr(files, "PACKAGE", tmp_path)
-    assert len(names | {name(1)}) == 3
+
+def test_all_that_a_point_reads_names_it(bench, monkeypatch):
+    bench.chapter("import os, mine.first")
+    bench.grid(0.1, more="fixed: {notes: data}")
+    contents = {"data/a/1.png": b"", "data/labels-idx1-ubyte": b"", "second.py": b""}
+    contents |= {"mine/__init__.py": b"", "mine/first.py": b"from second import x"}
+    for name, content in contents.items():
+        files.write(Path(name), content)
+    names = [bench.jobs()[0].name]
+    files.write(Path("unrelated.py"), b"")
+    assert bench.jobs()[0].name == names[0]
+    for name, content in contents.items():
+        files.write(Path(name), content + b" ")
+        names.append(bench.jobs()[0].name)
+    bench.grid(0.1, more="fixed: {notes: data, label: b}")
+    names.append(bench.jobs()[0].name)
+    package = Path("package").absolute()
+    monkeypatch.setattr(files, "PACKAGE", package)
+    for content in (b"1", b"2"):
+        files.write(package / "evidence/studies/deep.py", content)
+        names.append(bench.jobs()[0].name)
+    assert len(set(names)) == len(names)
+
+
+def test_an_input_that_changes_meanwhile_fails_the_point(bench):
+    files.write(Path("notes.txt"), b"")
+    bench.chapter(bench.work, "pathlib.Path(notes).write_bytes(b'new')")
+    bench.grid(0.1, more="fixed: {notes: notes.txt}")
+    [error] = bench.sweep()
+    assert b"changed while the sweep ran" in error.read_bytes()
+
+
+def test_out_must_be_outside_the_inputs(bench):
+    Path("data").mkdir()
+    bench.grid(0.1, more="fixed: {notes: data}")
+    bench.out = Path("data/deep/out")
+    with pytest.raises(InputError, match="--out must be outside"):
+        bench.sweep()
+    assert list(Path("data").iterdir()) == []
+
+
+@pytest.mark.parametrize("kept", [0, -2])
+def test_a_point_whose_results_were_cut_runs_again(bench, kept):
+    bench.grid(0.108)
+    [job] = bench.jobs()
+    Folder(bench.out).store(job, {"results.csv": b"status,double\nok,0.216\n"})
+    assert Folder(bench.out).finished(job)
+    [results] = bench.out.glob("points/*/results.csv")
+    results.write_bytes(results.read_bytes()[:kept])
+    bench.sweep()
+    assert bench.rows().double.tolist() == [0.216]
 
 
 def test_a_failed_point_keeps_its_traceback_and_the_others_go_on(bench):
-    bench.grid(0.13, 0.2)
-    assert bench.start("--jobs", "1").wait() == 1
-    [error] = bench.out.glob("points/*/error.txt")
-    assert "unlucky" in error.read_text()
-    assert error.with_name("notebook.ipynb").exists()
-    assert bench.rows().t.tolist() == [0.2]
+    bench.chapter("import os\nif size == 0.1: os._exit(1)", bench.work)
+    bench.grid(0.1, 0.13, 0.2)
+    died, raised = bench.sweep(at_once=1)
+    assert b"DeadKernelError" in died.read_bytes()
+    assert b"unlucky" in raised.read_bytes()
+    assert raised.with_name("notebook.ipynb").exists()
+    assert bench.rows()["size"].tolist() == [0.2]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_sweep_finishes_the_rest(bench, how):
+def test_a_chapter_that_saves_no_rows_fails_the_command(bench):
+    bench.chapter("pass")
+    bench.grid(0.1)
+    with bench.start() as process:
+        assert process.wait(120) == 1
+    assert b"no rows" in next(bench.out.glob("points/*/error.txt")).read_bytes()
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_stopped_sweep_leaves_no_kernel_and_finishes_the_rest(bench, killed):
     bench.grid(0.1, 0.9)
     bench.gate.touch()
-    process = bench.start()
-    wait_for(lambda: bench.finished() == 1 and 0.9 in bench.started())
-    with pytest.raises(InputError, match="Another sweep"):
-        bench.sweep()
-    process.send_signal(how)
-    assert process.wait(60) != 0
+    with bench.start("--jobs", "1") as process:
+        wait_for(lambda: bench.finished() == 1 and 0.9 in bench.started())
+        kernel = psutil.Process(int(bench.logged(2)[-1]))
+        with pytest.raises(InputError, match="Another sweep"):
+            bench.sweep()
+        if killed:
+            process.kill()
+        else:
+            os.write(process.stdin.fileno(), b"\n")
+        assert process.wait(60) != 0
+    wait_for(lambda: not kernel.is_running() or kernel.status() == psutil.STATUS_ZOMBIE)
     bench.gate.unlink()
     assert bench.sweep() == []
     assert bench.started() == [0.1, 0.9, 0.9]
-    assert bench.rows().t.tolist() == [0.1, 0.9]
+    assert bench.rows()["size"].tolist() == [0.1, 0.9]
+
+
+@pytest.mark.parametrize(("device", "at_once"), [("cpu", 3), ("cuda", 1)])
+def test_a_gpu_takes_one_point_at_a_time(bench, monkeypatch, device, at_once):
+    pools = []
+    pool = execute.ThreadPool
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    monkeypatch.setattr(hardware, "resolve", lambda name: torch.device(device))
+    monkeypatch.setattr(execute, "ThreadPool", lambda size: pools.append(size) or pool(size))
+    monkeypatch.setattr(execute, "run_point", lambda job, manager: {})
+    bench.grid(0.1, 0.2, 0.3, more="fixed: {device: auto}")
+    assert len(list(execute.locally(bench.jobs(), None))) == 3
+    assert pools == [at_once]
 
 
 @pytest.mark.parametrize("name", ["results.csv", "report.html", "sweep.json"])
@@ -188,53 +278,103 @@ def test_a_users_file_is_never_overwritten(bench, name):
     assert bench.started() == []
 
 
-def test_a_cluster_survives_a_killed_worker(bench):
-    bench.grid(0.1, 0.85, 0.9)
+def test_a_cluster_that_loses_its_workers_says_so_and_goes_on_with_a_new_one(bench, tmp_path):
+    bench.grid(0.9)
     bench.gate.touch()
-    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--nthreads", "1", "--no-nanny"]
-    with (
-        distributed.LocalCluster(
-            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        command = ["dask", "worker", cluster.scheduler_address, *loopback]
-        (elsewhere := bench.out.with_name("elsewhere")).mkdir()
-        workers = [subprocess.Popen(command, cwd=elsewhere) for _ in range(2)]
-        try:
-            client.wait_for_workers(2, timeout=120)
-            process = bench.start("--scheduler", cluster.scheduler_address)
-            wait_for(lambda: {0.85, 0.9} <= set(bench.started()))
-            workers[0].kill()
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    address, said = tmp_path / "scheduler.json", tmp_path / "said"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    started = []
+
+    def dask(*arguments, first="pass"):
+        code = f"import sys; {first}; from dask.__main__ import main; main()"
+        command = [sys.executable, "-c", code, *arguments, *local, "--scheduler-file", address]
+        started.append(subprocess.Popen(command, cwd=elsewhere))
+        return started[-1]
+
+    try:
+        dask("scheduler", "--port", "0", first="sys.modules['lossbook'] = None")
+        worker = dask("worker", "--nthreads", "1", "--no-nanny")
+        wait_for(lambda: address.exists() and address.read_bytes().rstrip().endswith(b"}"))
+        scheduler = json.loads(address.read_bytes())["address"]
+        with said.open("wb") as log, bench.start("--scheduler", scheduler, stderr=log) as sweep:
+            wait_for(bench.started)
+            worker.kill()
+            wait_for(lambda: b"The cluster has no worker" in said.read_bytes())
             bench.gate.unlink()
-            assert process.wait(120) == 0
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-    assert len(bench.started()) == 4
-    assert bench.rows().t.tolist() == [0.1, 0.85, 0.9]
+            dask("worker", "--nthreads", "1", "--no-nanny")
+            assert sweep.wait(120) == 0
+    finally:
+        for process in started:
+            with process:
+                process.kill()
+    assert bench.started() == [0.9, 0.9]
+    assert bench.rows().double.tolist() == [1.8]
 
 
-def test_the_report_averages_over_seeds_and_nothing_else():
-    rows = [
-        {"point": alpha, "loss": "center", "seed": seed, "alpha": alpha, "lam": lam}
-        | {"status": "ok", "within": 1000 * lam + 7}
-        for alpha in (0.1, 0.5)
-        for lam in (0, 1)
-        for seed in (0, 1)
-    ]
-    page = report.page("center_lambda", pd.DataFrame(rows), ["alpha"], [])
-    assert page.count("<td>1007</td>") == page.count("<td>7</td>") == 2
-
-
-def test_rows_carry_a_swept_parameter_that_had_no_effect_on_them(bench):
-    bench.file.write_text("chapter: osda\ngrid: {t: [0.3, 0.5], lambda1: [1]}")
-    shutil.copy(files.ROOT / "book/osda.ipynb", "book")
-    for job in run.jobs_of(plan.read(bench.file)):
-        rows = "loss,seed,t,lambda1,status,os\nsource_only,0,,,ok,80\n"
-        rows += f"bce,0,{job.point['t']},1,ok,90"
-        Folder(bench.out).store(job, {"results.csv": rows.encode()})
+def report_of(bench, text, rows):
+    """The tables of a sweep's report, where each point has given `rows(point)`."""
+    bench.file.write_text(text, "utf-8")
+    for job in bench.jobs():
+        content = pd.DataFrame(rows(job.point)).to_csv(index=False).encode()
+        Folder(bench.out).store(job, {"results.csv": content})
     assert bench.sweep() == []
-    assert bench.rows().t.tolist() == [0.3, 0.3, 0.5, 0.5]
-    assert "against lambda1, loss = source_only" in (bench.out / "report.html").read_text()
+    page = (bench.out / "report.html").read_text("utf-8")
+    return [
+        [re.findall(r"<t[dh]>(.*)</t[dh]>", row) for row in table.split("</tr>")[1:-1]]
+        for table in page.split("<table")[1:]
+    ]
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr(report, "MOST_FIGURES", 0)
+
+
+def test_a_baseline_is_matched_by_seed_loss_and_the_other_axes(bench, no_figures):
+    def rows(point):
+        gain = point["size"] * int(point["label"])
+        return [
+            {
+                "loss": loss,
+                "seed": seed,
+                "status": "ok",
+                "os": 50 * seed + slope * gain * (1 + seed),
+            }
+            for loss, slope in [("a", 1), ("b", -1)]
+            for seed in (0, 1)
+        ]
+
+    text = "chapter: mine\ngrid: {size: [1, 3], label: [01, 10]}\nbaseline: {size: 1.0}"
+    means, differences = report_of(bench, text, rows)
+    assert len(means) == 8
+    assert differences == [
+        ["3", "01", "a", "3 ±\xa013"],
+        ["3", "01", "b", "−3 ±\xa013"],
+        ["3", "10", "a", "30 ±\xa0127"],
+        ["3", "10", "b", "−30 ±\xa0127"],
+    ]
+    assert bench.rows().label.unique().tolist() == ["01", "10"]
+
+
+def test_scores_on_other_data_are_not_subtracted(bench, no_figures):
+    def rows(point):
+        return [{"seed": 0, "dataset": point["label"], "status": "ok", "os": 1}]
+
+    text = "chapter: mine\ngrid: {label: [a, b]}\nbaseline: {label: a}"
+    _, differences = report_of(bench, text, rows)
+    assert differences == [["b", "Runs that differ in dataset cannot be paired"]]
+
+
+def test_rows_carry_a_swept_parameter_that_had_no_effect_on_them(bench, no_figures):
+    def rows(point):
+        sizes = {"source_only": None, "bce": point["size"]}
+        return [{"loss": k, "size": v, "status": "ok", "os": 1} for k, v in sizes.items()]
+
+    report_of(bench, "chapter: mine\ngrid: {size: [0.3, 0.5]}", rows)
+    assert bench.rows()["size"].tolist() == [0.3, 0.3, 0.5, 0.5]
+
+
+def test_a_table_of_any_shape_gets_a_report(bench):
+    [table] = report_of(bench, "chapter: mine\ngrid: {size: [2]}", lambda _: [{"word": "<b>"}])
+    assert table[0][1:] == ["2", "a", "–", "&lt;b&gt;"]

@@ -31,7 +31,7 @@ class OutDir:
     def write(self, name: str, content: bytes) -> None:
         if Path(name).name != name:
             raise InputError(f"A file in out_dir needs a plain name, and {name!r} is a path")
-        written, digest = self._written(), hashlib.sha256(content).hexdigest()
+        written, digest = _written(self.path), hashlib.sha256(content).hexdigest()
         path = self.path / name
         ours = written.get(name) if path.resolve() not in self._keep else None
         if os.path.lexists(path) and not _has_hash(path, ours, digest):
@@ -42,13 +42,6 @@ class OutDir:
             written = self._clear(written, but=name)
             self._cleared = True
         files.write(self.path / LIST, json.dumps(written, indent=1).encode())
-
-    def _written(self) -> dict[str, str]:
-        """Without a list that can be read, no file counts as ours."""
-        try:
-            return dict(json.loads((self.path / LIST).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
 
     def _clear(self, written: dict[str, str], but: str) -> dict[str, str]:
         """Remove the listed files, or move aside those edited since. Returns the ones that stay."""
@@ -61,6 +54,19 @@ class OutDir:
             else:
                 _move_aside(path)
         return staying
+
+
+def intact(path: Path) -> bool:
+    """Whether a file is there just as an `OutDir` wrote it."""
+    return _has_hash(path, _written(path.parent).get(path.name))
+
+
+def _written(folder: Path) -> dict[str, str]:
+    """Without a list that can be read, no file counts as ours."""
+    try:
+        return dict(json.loads((folder / LIST).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def _has_hash(path: Path, *hashes: str | None) -> bool:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from lossbook.chapter.outputs import OutDir, intact
 from lossbook.core.errors import InputError
 from lossbook.core.files import sha256, write
-from lossbook.sweep.execute import ERROR, Files, Job
+from lossbook.sweep.execute import ERROR, RESULTS, Files
+from lossbook.sweep.jobs import Job
 
 FORMAT = 1
-MANIFEST, RESULTS, REPORT, FINISHED = "sweep.json", "results.csv", "report.html", "point.json"
+MANIFEST, REPORT, FINISHED = "sweep.json", "report.html", "point.json"
 
 
 class Folder:
@@ -46,18 +48,24 @@ class Folder:
         return self.path / "points" / job.name
 
     def finished(self, job: Job) -> bool:
-        return all((self.point(job) / name).is_file() for name in (FINISHED, RESULTS))
+        return all(intact(self.point(job) / name) for name in (FINISHED, RESULTS))
 
     def store(self, job: Job, files: Files) -> None:
         """The mark of a finished point is written last, so a kill leaves no point half done."""
+        out = OutDir(self.point(job))
         for name, content in files.items():
-            write(self.point(job) / Path(name).name, content)
+            out.write(name, content)
         if ERROR not in files:
-            (self.point(job) / ERROR).unlink(missing_ok=True)
-            write(self.point(job) / FINISHED, json.dumps(job.point, indent=1).encode())
+            out.write(FINISHED, json.dumps(job.point, indent=1).encode())
 
     def rows(self, job: Job) -> pd.DataFrame:
-        return pd.read_csv(self.point(job) / RESULTS, keep_default_na=False, na_values=[""])
+        """A parameter that is text stays text, though it may look like a number."""
+        return pd.read_csv(
+            self.point(job) / RESULTS,
+            dtype={name: str for name, value in job.point.items() if isinstance(value, str)},
+            keep_default_na=False,
+            na_values=[""],
+        )
 
     def publish(self, name: str, content: bytes) -> None:
         """Replace a summary. The old hash stays listed, in case of a kill between the writes."""

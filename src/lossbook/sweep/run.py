@@ -1,71 +1,95 @@
 """A whole sweep: run the points that are not finished, then write the summaries."""
 
-import json
-from importlib.metadata import version
+import math
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from lossbook.chapter import notebooks
-from lossbook.core import cache, files, tables
+from lossbook import stats
+from lossbook.chapter.parameters import singular
+from lossbook.core import tables
 from lossbook.core.errors import InputError
-from lossbook.images.folders import find_images
-from lossbook.sweep import execute, report
-from lossbook.sweep.execute import ERROR, Job
-from lossbook.sweep.folder import REPORT, RESULTS, Folder
+from lossbook.images.folders import inside
+from lossbook.sweep import cluster, execute
+from lossbook.sweep.execute import ERROR, RESULTS
+from lossbook.sweep.folder import REPORT, Folder
+from lossbook.sweep.jobs import Job, jobs_of
 from lossbook.sweep.plan import Plan
 
-# A list parameter gives several rows, each of which has one of its values in this column.
-COLUMN = {
-    "seeds": "seed", "lams": "lam", "tasks": "task", "losses": "loss", "ts": "t",
-    "lambda1s": "lambda1",
-}  # fmt: skip
+CHANGED = b"A file that this point reads was changed while the sweep ran. Run the sweep again.\n"
 
 
-def _content(path: Path) -> list[tuple[str, str]]:
-    return [(str(p), files.sha256(p)) for p in (find_images(path) if path.is_dir() else [path])]
+def _column(name: str, rows: pd.DataFrame) -> str:
+    """A list parameter gives several rows, each with one of its values under its singular."""
+    return singular(name) if name not in rows and singular(name) in rows else name
 
 
-def jobs_of(plan: Plan) -> list[Job]:
-    """A point is named by a hash of all that shapes its rows, so old rows never pass for new."""
-    notebook = notebooks.chapter_path(plan.chapter).read_bytes()
-    cells = [
-        "".join(c["source"]) for c in json.loads(notebook)["cells"] if c["cell_type"] == "code"
-    ]
-    code = execute.code_version()
-    shared = cache.key(cells, code, version("torch"))
-    read = [[p[k] for k in ("source", "target", "weights") if p.get(k)] for p in plan.points]
-    inputs = {path: cache.key(_content(Path(path))) for path in set().union(*read)}
-    return [
-        Job(cache.key(shared, point, [inputs[path] for path in paths])[:16], point, notebook, code)
-        for point, paths in zip(plan.points, read, strict=True)
-    ]
+def _rows(folder: Folder, job: Job, names: list[str]) -> pd.DataFrame:
+    """A point's rows, with its name and a column for each of these parameters."""
+    rows = folder.rows(job)
+    for name in reversed(names):
+        value = math.nan if job.point[name] is None else tables.joined(job.point[name])
+        if _column(name, rows) not in rows:
+            rows.insert(0, name, [value] * len(rows))
+        elif name in rows:  # Rows lack the settings that had no effect on them.
+            rows[name] = [value if pd.isna(cell) else cell for cell in rows[name]]
+    rows.insert(0, "point", job.name)
+    return rows
 
 
-def _table(folder: Folder, jobs: list[Job], swept: list[str]) -> pd.DataFrame:
-    parts = []
-    for job in jobs:
-        rows = folder.rows(job)
-        for name in swept:
-            if name in COLUMN or (value := tables.cell(job.point[name])) is None:
-                continue
-            # Rows lack the settings that had no effect on them, as source_only lacks `t`.
-            if name not in rows:
-                rows.insert(0, name, value)
-            rows[name] = rows[name].fillna(value)
-        rows.insert(0, "point", job.name)
-        parts.append(rows)
+def _table(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of all points, with the settings of any of them before `status`."""
     if not parts:
         return pd.DataFrame(columns=["point"])
     table = pd.concat(parts, ignore_index=True)
-    settings = dict.fromkeys(name for rows in parts for name in rows.loc[:, :"status"].columns[:-1])  # type: ignore[misc]
-    return table[[*settings, *table.columns.drop(list(settings))]]
+    settings = [name for rows in parts if "status" in rows for name in stats.settings(rows)]
+    return table[list(dict.fromkeys(["point", *settings, *table]))]
+
+
+def _baselines(plan: Plan, jobs: list[Job]) -> Iterator[tuple[str, str]]:
+    """Each point's name, with that of the point it is compared with. Seeds are paired already."""
+    values = {name: value for name, value in plan.baseline.items() if singular(name) != "seed"}
+    names = {str(job.point): job.name for job in jobs}
+    for job in jobs:
+        if (baseline := names[str(job.point | values)]) != job.name:
+            yield job.name, baseline
+
+
+def _summarise(plan: Plan, folder: Folder, jobs: list[Job]) -> list[Path]:
+    from lossbook.sweep import report  # Slow to import, and the points need not wait for it.
+
+    finished = {job.name: job for job in jobs if folder.finished(job)}
+    failed = [folder.point(job) / ERROR for job in jobs if job.name not in finished]
+    table = _table([_rows(folder, job, plan.swept + plan.own) for job in finished.values()])
+    folder.publish(RESULTS, tables.csv(table))
+    page = report.page(
+        plan.notebook.stem,
+        table,
+        swept=[_column(name, table) for name in plan.swept],
+        failed=[path.relative_to(folder.path).as_posix() for path in failed],
+        baseline=plan.baseline,
+        baselines=dict(_baselines(plan, jobs)),
+    )
+    folder.publish(REPORT, page.encode(errors="backslashreplace"))
+    return failed
+
+
+def _run(folder: Folder, jobs: list[Job], at_once: int | None, scheduler: str | None) -> None:
+    results = cluster.on_cluster(jobs, scheduler) if scheduler else execute.locally(jobs, at_once)
+    with closing(results):
+        for job, written in tqdm(results, total=len(jobs), unit="point"):
+            folder.store(job, written | ({ERROR: CHANGED} if job.inputs_changed() else {}))
 
 
 def sweep(plan: Plan, out: Path, at_once: int | None, scheduler: str | None) -> list[Path]:
     """Returns the traceback files of the points that failed."""
+    for path in set().union(*plan.inputs):
+        if inside(out, path):
+            raise InputError(f"--out must be outside {path}, which the points read")
     try:
         out.mkdir(parents=True, exist_ok=True)
         lock = FileLock(out / ".lossbook.lock", blocking=False).acquire()
@@ -78,16 +102,5 @@ def sweep(plan: Plan, out: Path, at_once: int | None, scheduler: str | None) -> 
         todo = [job for job in jobs if not folder.finished(job)]
         print(f"{len(jobs)} points: {len(jobs) - len(todo)} finished, {len(todo)} to run")
         if todo:
-            results = (
-                execute.on_cluster(todo, scheduler) if scheduler else execute.locally(todo, at_once)
-            )
-            for job, written in tqdm(results, total=len(todo), unit="point"):
-                folder.store(job, written)
-
-        failed = [folder.point(job) / ERROR for job in todo if not folder.finished(job)]
-        table = _table(folder, [job for job in jobs if folder.finished(job)], plan.swept)
-        folder.publish(RESULTS, tables.csv(table))
-        columns = [c for name in plan.swept if (c := COLUMN.get(name, name)) in table]
-        names = [str(path.relative_to(out)) for path in failed]
-        folder.publish(REPORT, report.page(plan.chapter, table, columns, names).encode())
-        return failed
+            _run(folder, todo, at_once, scheduler)
+        return _summarise(plan, folder, jobs)
