@@ -15,6 +15,7 @@ from lossbook.core.errors import InputError, check_names
 from lossbook.evidence.studies import STUDIES
 
 FORMAT = 2
+ORIGIN = ("commit", "torch", "hardware")
 Record = dict[str, Any]
 
 
@@ -97,15 +98,13 @@ def label(*studies: str) -> str:
 
 
 def inventory() -> pd.DataFrame:
-    """Every study, with the size and origin of its record."""
-    rows = []
-    for study in STUDIES:
-        found = required(study)
-        size = {
-            "study": study,
-            "runs": len(found),
-            "failed": sum(record["measures"]["status"] != "ok" for record in found),
-            "core-minutes": f"{sum(record['cpu_seconds'] for record in found) / 60:.1f}",
-        }
-        rows.append(size | found[-1]["origin"])
-    return pd.DataFrame(rows)
+    """A row for each study and origin, with the number of runs that came from there."""
+    rows = [
+        {"study": study, "runs": 1, "failed": record["measures"]["status"] != "ok"}
+        | {"core-minutes": record["cpu_seconds"] / 60}
+        | {name: record["origin"][name] for name in ORIGIN}
+        for study in STUDIES
+        for record in required(study)
+    ]
+    totals = pd.DataFrame(rows).groupby(["study", *ORIGIN], sort=False).sum()
+    return totals.round(1).reset_index()

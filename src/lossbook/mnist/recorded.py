@@ -8,10 +8,11 @@ from torch import nn
 
 from lossbook.core.cache import Arrays
 from lossbook.core.parallel import Tick, run_jobs
-from lossbook.mnist import data, experiment, weights
+from lossbook.mnist import data, experiment, training, weights
 from lossbook.mnist.config import Config
-from lossbook.mnist.measures import pairs_early_and_late
+from lossbook.mnist.measures import pair_distances
 from lossbook.mnist.objective import Objective
+from lossbook.mnist.trained import TrainedRun
 from lossbook.runs import Fingerprint, Run
 
 RUNS_AT_ONCE = 1  # For each core, between two saves of a recording.
@@ -72,15 +73,26 @@ def far_loss(objective: Objective, classes: int, width: int) -> float:
     return float(objective.forward(features, torch.arange(200) % classes))
 
 
-def kept(run: Run) -> tuple[dict[str, Any], Arrays]:
+def _mean_distances(moment: str, features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    positive, negative = pair_distances(features, labels[: len(features)])
+    return {f"positive_{moment}": positive.mean(), f"negative_{moment}": negative.mean()}
+
+
+def untrained_distances(config: Config) -> dict[str, float]:
+    """Those of the pairs of test images before the first step, which follow from the seed."""
+    dataset = data.load(config.dataset)
+    _, test = data.train_and_test(config, dataset)
+    network, objective, _ = experiment.untrained(config, len(dataset.classes), test.images.shape[1])
+    features = training.features(network, objective, test.images[: experiment.SNAPSHOT_IMAGES])
+    return _mean_distances("start", features, test.labels.numpy())
+
+
+def kept(run: TrainedRun) -> tuple[dict[str, Any], Arrays]:
     """Further measures, and the few arrays that the book draws."""
     if run.status == "diverged":
         return {}, {}
-    measures = {}
-    moments = zip(["early", "last"], pairs_early_and_late(run).values(), strict=False)
-    for moment, (positive, negative) in moments:
-        measures[f"positive_{moment}"] = positive.mean()
-        measures[f"negative_{moment}"] = negative.mean()
+    measures = untrained_distances(run.config)
+    measures |= _mean_distances("last", run["snapshots"][-1], run["test_labels"])
     if run.settings["seed"] != 0:
         return measures, {}
     arrays = {name: run[name][:SAMPLE] for name in ("test_features", "test_labels")}

@@ -1,36 +1,70 @@
-"""A claim, and the table of verdicts."""
+"""A claim as two numbers to compare, and the table of verdicts."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
 
 from lossbook import stats
-from lossbook.stats import Interval
+from lossbook.stats import Interval, by_seed
+
+
+class Comparison(NamedTuple):
+    """Two means over seeds, and the first minus the second, seed by seed."""
+
+    first: float
+    second: float
+    difference: Interval
+
+
+def compare(first: pd.DataFrame, second: pd.DataFrame, measure: str) -> Comparison:
+    """A measure of two sets of runs."""
+    difference = stats.paired(first, second, measure)
+    means = compare_seeds(by_seed(first, measure), by_seed(second, measure))
+    return means._replace(difference=difference)
+
+
+def compare_seeds(first: pd.Series, second: pd.Series | float) -> Comparison:
+    """A value for each seed, against another or against a fixed bar. A failed seed leaves both."""
+    both = pd.DataFrame({"first": first, "second": second}).dropna()
+    difference = stats.interval(both["first"] - both["second"])
+    return Comparison(both["first"].mean(), both["second"].mean(), difference)
 
 
 class Claim(NamedTuple):
     text: str
-    measured_as: str
-    difference: Interval
-    sign: int  # The side of zero that the claim says the difference is on.
+    words: str  # The evidence as a sentence, with places for {first} and {second}.
+    comparison: Comparison
+    sign: int  # +1 if the claim says that the first is the greater, and −1 if the smaller.
     accuracy: bool = False
-    depends_on_weight: bool = False
+    caveat: str = ""
+    at_each_weight: Sequence[Interval] = ()  # The same difference, over a grid of λ₁.
 
-    def measured(self) -> str:
-        side = "above" if self.sign > 0 else "below"
-        value = str(self.difference).replace(" ", "\N{NO-BREAK SPACE}")
-        return f"{self.measured_as}: {value} (claimed {side} 0)"
+    def evidence(self) -> str:
+        first, second, difference = self.comparison
+        sentence = self.words.format(first=self._number(first), second=self._number(second))
+        gap = str(difference).replace(" ", "\N{NO-BREAK SPACE}")
+        return f"{sentence}: a difference of {gap}. {self.caveat}".strip()
+
+    def _number(self, value: float) -> str:
+        """Percentages to one place, and the rest to three digits, with no exponent."""
+        if self.accuracy or not math.isfinite(value) or not value:
+            return f"{value:.1f}"
+        places = max(0, 2 - math.floor(math.log10(abs(value))))
+        return f"{round(value, places):g}" if places < 7 else f"{value:.{places - 2}f}"
 
     def verdict(self) -> str:
-        if self.depends_on_weight:
+        above = any(mean - half > 0 for mean, half in self.at_each_weight)
+        below = any(mean + half < 0 for mean, half in self.at_each_weight)
+        if above and below:
             return "depends on λ₁"
-        return stats.verdict(self.difference, self.sign, self.accuracy)
+        return stats.verdict(self.comparison.difference, self.sign, self.accuracy)
 
 
 def table(*subjects: Iterable[Claim]) -> pd.DataFrame:
     return pd.DataFrame(
-        {"claim": claim.text, "verdict": claim.verdict(), "measured": claim.measured()}
+        {"claim": claim.text, "verdict": claim.verdict(), "evidence": claim.evidence()}
         for claim in chain(*subjects)
     )

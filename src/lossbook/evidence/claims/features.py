@@ -5,9 +5,11 @@ They rest on `study`, but for those marked †, which have studies of the small 
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from lossbook.evidence import records
-from lossbook.evidence.claims.claim import Claim
-from lossbook.stats import by_seed, interval, paired, where
+from lossbook.evidence.claims.claim import Claim, compare, compare_seeds
+from lossbook.stats import by_seed, where
 
 # The papers put no number on these claims, so the thresholds are ours, set before the studies.
 SEPARATE = 95  # percent accuracy
@@ -20,59 +22,77 @@ def softmax(study: str = "lenets") -> Iterator[Claim]:
     accuracy = by_seed(runs, "accuracy")
     yield Claim(
         "Softmax separates the classes",
-        f"accuracy minus {SEPARATE}",
-        interval(accuracy - SEPARATE), +1, accuracy=True,
-    )  # fmt: skip
+        "It gets {first}% of the test images right, against our bar of {second}%",
+        compare_seeds(accuracy, SEPARATE),
+        sign=+1,
+        accuracy=True,
+    )
     yield Claim(
         "Softmax leaves each class widely spread",
-        "accuracy minus nearest-centre accuracy",
-        interval(accuracy - by_seed(runs, "nearest_center_accuracy")), +1, accuracy=True,
-    )  # fmt: skip
+        "The classifier gets {first}% right, and the nearest class mean {second}%",
+        compare_seeds(accuracy, by_seed(runs, "nearest_center_accuracy")),
+        sign=+1,
+        accuracy=True,
+    )
 
 
 def center_loss(study: str = "lenets") -> Iterator[Claim]:
     clean = where(records.table(study), lam=0.1)
     yield Claim(
         "Mini-batch centres stand in for whole-set means",
-        f"centre error minus {CLOSE}",
-        interval(by_seed(clean, "center_error") - CLOSE), -1,
-    )  # fmt: skip
+        "They miss the true means by {first} of the picture's radius, against our bar of {second}",
+        compare_seeds(by_seed(clean, "center_error"), CLOSE),
+        sign=-1,
+    )
     noisy = where(records.table("center_alpha"), label_noise=0.05)
     yield Claim(
         "α keeps a few wrong labels from disturbing the centres†",
-        "centre error with 5% wrong labels at α = 0.5, minus at α = 1",
-        paired(where(noisy, alpha=0.5), where(noisy, alpha=1), "center_error"), -1,
-    )  # fmt: skip
+        "With one label in twenty wrong, centres miss by {first} of the radius at α = 0.5, "
+        "and by {second} at α = 1",
+        compare(where(noisy, alpha=0.5), where(noisy, alpha=1), "center_error"),
+        sign=-1,
+    )
     alone = records.table("center_only").set_index("seed")
     yield Claim(
         "Center loss alone collapses the features†",
-        f"within + between, minus {POINT}",
-        interval(alone.within + alone.between - POINT), -1,
-    )  # fmt: skip
+        "The spread of the whole picture ends at {first}, against our bar of {second}",
+        compare_seeds(alone.within + alone.between, POINT),
+        sign=-1,
+    )
 
 
 def center_lambda(study: str = "lenets") -> Iterator[Claim]:
-    for text, source, measure in [
-        ("Spread falls as λ grows", study, "within"),
-        ("So does scale-free spread", study, "within_between"),
-        ("It still does after long training†", "center_long", "within_between"),
-    ]:
-        runs = records.table(source)
-        difference = paired(where(runs, lam=1), where(runs, lam=0.001), measure)
-        yield Claim(
-            text, f"{measure.replace('_', ' / ')} at λ = 1, minus at λ = 0.001", difference, -1
-        )
+    def ends(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return where(runs, lam=1), where(runs, lam=0.001)
+
+    raw = compare(*ends(records.table(study)), "within")
+    relative = compare(*ends(records.table(study)), "within_between")
+    shrinkage = (raw.second / raw.first) / (relative.second / relative.first)
+    yield Claim(
+        "Spread falls as λ grows",
+        "The spread inside a class is {first} at λ = 1, and {second} at λ = 0.001",
+        raw,
+        sign=-1,
+        caveat=f"But a factor of {shrinkage:.0f} in that is the whole picture shrinking.",
+    )
+    ratio = "Spread inside classes over spread between them is {first} at λ = 1, and {second} at "
+    yield Claim("It falls whatever the scale of the picture", ratio + "λ = 0.001", relative, -1)
+    long = compare(*ends(records.table("center_long")), "within_between")
+    yield Claim("It still does after long training†", ratio + "λ = 0.001", long, -1)
 
 
 def triplet(study: str = "lenets") -> Iterator[Claim]:
-    runs = where(records.table(study), loss="triplet", normalize=True)
-    for text, pair, sign in [
-        ("Triplet loss lowers distances within classes", "positive", -1),
-        ("Triplet loss raises distances between classes", "negative", +1),
-    ]:
-        change = by_seed(runs, f"{pair}_last") - by_seed(runs, f"{pair}_early")
-        measured_as = f"mean {pair} distance at the end, minus its early value"
-        yield Claim(text, measured_as, interval(change), sign)
+    for place, normalize in [("on the circle", True), ("in the plane", False)]:
+        runs = where(records.table(study), loss="triplet", normalize=normalize)
+        trained = by_seed(runs, "positive_last") / by_seed(runs, "negative_last")
+        untrained = by_seed(runs, "positive_start") / by_seed(runs, "negative_start")
+        yield Claim(
+            f"Triplet loss draws classes together and pushes them apart, {place}",
+            "Distance inside classes over distance between them is {first} after training, "
+            "and {second} before",
+            compare_seeds(trained, untrained),
+            sign=-1,
+        )
 
 
 def every(study: str = "lenets") -> Iterator[Claim]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from lossbook.evidence import records
-from lossbook.evidence.claims.claim import Claim
-from lossbook.stats import paired, where
+from lossbook.evidence.claims.claim import Claim, compare
+from lossbook.stats import where
 
 NAMES = {"cosface": "CosFace", "arcface": "ArcFace"}
 
@@ -15,11 +15,15 @@ def cosface_and_arcface() -> Iterator[Claim]:
         margin, none = where(runs, loss=loss, margin=0.1), where(runs, loss=loss, margin=0)
         yield Claim(
             f"{name}'s margin makes the classes more compact",
-            "within / between at m = 0.1, minus at m = 0",
-            paired(margin, none, "within_between"), -1,
-        )  # fmt: skip
+            "Spread inside classes over spread between them is {first} with a margin of 0.1, "
+            "and {second} with none",
+            compare(margin, none, "within_between"),
+            sign=-1,
+        )
         yield Claim(
             f"{name}'s margin tells the classes apart better",
-            "accuracy at m = 0.1, minus at m = 0",
-            paired(margin, none, "accuracy"), +1, accuracy=True,
-        )  # fmt: skip
+            "It gets {first}% right with a margin of 0.1, and {second}% with none",
+            compare(margin, none, "accuracy"),
+            sign=+1,
+            accuracy=True,
+        )
