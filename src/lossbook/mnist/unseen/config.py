@@ -7,9 +7,16 @@ from lossbook.mnist.loss_config import LossConfig
 from lossbook.mnist.objective import Objective
 
 Distance = Literal["euclidean", "cosine"]
-UNTUNED = {"lr": 0.005, "distance": "euclidean"}
+
 # Each loss's best trial in the study `unseen_tuning`, which scores the tuning alphabets alone.
-TUNED: dict[str, dict[str, Any]] = {}
+TUNED: dict[str, dict[str, Any]] = {
+    "softmax": {"lr": 0.007, "distance": "cosine"},
+    "center": {"lr": 0.007, "distance": "cosine", "lam": 0.01},
+    "triplet": {"lr": 0.007, "distance": "euclidean", "margin": 0.2},
+    "cosface": {"lr": 0.007, "distance": "euclidean", "scale": 16.0, "margin": 0.3},
+    "arcface": {"lr": 0.007, "distance": "euclidean", "scale": 16.0, "margin": 0.1},
+}
+UNTUNED = {"lr": 0.007, "distance": "cosine"}  # For any other loss.
 
 
 class Config(LossConfig):
@@ -27,7 +34,7 @@ class Config(LossConfig):
     device: fields.Device = "auto"
 
     def _tuned(self) -> dict[str, Any]:
-        return UNTUNED | TUNED.get(self.loss, {})
+        return TUNED.get(self.loss, UNTUNED)
 
     def objective(self) -> Objective:
         """A new, unbuilt instance of the loss. Its own defaults suit ten digits in the plane."""
