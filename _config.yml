@@ -13,13 +13,11 @@ execute:
 html:
   favicon: book/_static/favicon.svg
 
-bibtex_bibfiles: [book/references.bib]
-
 parse:
   myst_enable_extensions: [dollarmath, colon_fence]
 
 sphinx:
-  extra_extensions: [lossbook.site.sphinx_ext, sphinx.ext.autodoc]
+  extra_extensions: [lossbook.site.sphinx_ext]
   config:
     nb_execution_raise_on_error: true
     nb_merge_streams: true
@@ -29,8 +27,7 @@ sphinx:
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_js_files: [sliders.js]
-    autodoc_member_order: bysource
-    default_role: literal
+    myst_heading_anchors: 3
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.
       use_download_button: true

@@ -5,7 +5,6 @@ dependencies:
   - pytorch-cpu>=2.6
   - torchvision
   - timm
-  - pytorch-metric-learning # From pip, it would replace the torch above.
   - pillow
   - pillow-heif
   - pandas

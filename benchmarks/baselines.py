@@ -4,18 +4,21 @@ import itertools
 import time
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from pytorch_metric_learning import distances, losses, miners, reducers
+from sklearn.neighbors import KNeighborsClassifier
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 from torchvision import transforms
 
 from lossbook import osda
 from lossbook.core import files, hardware
-from lossbook.mnist import data, networks
+from lossbook.images import idx
+from lossbook.mnist import networks
 from lossbook.osda import features
 
 DEVICE = hardware.resolve("auto")
@@ -24,8 +27,8 @@ DEVICE = hardware.resolve("auto")
 class Pictures(Dataset):
     """MNIST as torchvision serves it: a PIL image and a transform for each item."""
 
-    def __init__(self) -> None:
-        self.images, self.labels = data.load("train")
+    def __init__(self, part: str = "train") -> None:
+        self.images, self.labels = idx.mnist(part)
         self.transform = transforms.Compose(
             [transforms.ToTensor(), transforms.Normalize(0.13, 0.31)]
         )
@@ -34,7 +37,7 @@ class Pictures(Dataset):
         return len(self.labels)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        image = Image.fromarray(self.images[index, 0].numpy())
+        image = Image.fromarray(self.images[index])
         return self.transform(image), int(self.labels[index])
 
 
@@ -103,3 +106,36 @@ _TRIPLET = losses.TripletMarginLoss(0.2, distance=_SQUARED, reducer=reducers.Mea
 
 def triplet_loss(x: Tensor, labels: Tensor) -> Tensor:
     return _TRIPLET(x, labels, _MINER(x, labels))
+
+
+def triplet_example() -> float:
+    """The settings of pytorch-metric-learning's MNIST example. Scored by nearest neighbour."""
+    torch.manual_seed(0)
+    network = nn.Sequential(
+        nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(),
+        nn.MaxPool2d(2), nn.Dropout2d(0.25), nn.Flatten(), nn.Linear(9216, 128),
+    ).to(DEVICE)  # fmt: skip
+    adam, cosine = torch.optim.Adam(network.parameters(), 0.01), distances.CosineSimilarity()
+    loss = losses.TripletMarginLoss(0.2, distance=cosine, reducer=reducers.ThresholdReducer(low=0))
+    miner = miners.TripletMarginMiner(0.2, "semihard", distance=cosine)
+    for images, labels in DataLoader(Pictures(), 256, shuffle=True):
+        x, labels = network(images.to(DEVICE)), labels.to(DEVICE)
+        adam.zero_grad()
+        loss(x, labels, miner(x, labels)).backward()
+        adam.step()
+
+    @torch.no_grad()
+    def embedded(part: str) -> tuple[np.ndarray, np.ndarray]:
+        pictures = Pictures(part)
+        x = torch.cat([network.eval()(batch.to(DEVICE)) for batch, _ in DataLoader(pictures, 32)])
+        return F.normalize(x).cpu().numpy(), pictures.labels
+
+    return 100 * KNeighborsClassifier(1).fit(*embedded("train")).score(*embedded("t10k"))
+
+
+def center_loss(x: Tensor, labels: Tensor, centers: Tensor) -> Tensor:
+    """As the port has it: the distance from every image to every centre, then a mask."""
+    squares = x.square().sum(dim=1, keepdim=True) + centers.square().sum(dim=1)
+    distances = torch.addmm(squares, x, centers.T, alpha=-2)
+    own = labels[:, None] == torch.arange(len(centers))
+    return (distances * own).clamp(1e-12, 1e12).sum() / len(x)

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +19,10 @@ Row = dict[str, str]
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -35,10 +41,15 @@ def command(*words: object, status: int = 0) -> Cost:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
                 process.wait(0.2)
+        seconds = time.perf_counter() - start
         log.seek(0)
         if process.wait() != status:
             raise RuntimeError(log.read())
-    return Cost(time.perf_counter() - start, peak / 1e9)
+        return Cost(seconds, peak / 1e9, log.read())
+
+
+def python(code: str) -> Cost:
+    return command(sys.executable, "-c", code)
 
 
 @contextlib.contextmanager
@@ -47,6 +58,9 @@ def empty_cache() -> Iterator[None]:
         yield
 
 
-def row(work: str, measured: str, goal: str = "–", met: bool | None = None) -> Row:
-    verdict = {True: "yes", False: "no", None: "–"}[met]
-    return {"work": work, "measured": measured, "goal": goal, "met": verdict}
+def row(work: str, measured: str) -> Row:
+    return {"work": work, "measured": measured}
+
+
+def median_milliseconds(work: Callable[[], Any], repeats: int) -> float:
+    return 1000 * statistics.median(timed(work)[0] for _ in range(repeats))

@@ -22,11 +22,14 @@
 # | replicated | lies wholly on the claimed side of zero |
 # | not replicated | lies wholly on the other side, or, for accuracies, wholly within ±1 point |
 # | inconclusive | does neither |
-# | depends on λ₁ | belongs to a difference whose sign changes with λ₁ |
+# | depends on λ₁ | lies wholly above zero at one weight λ₁, and wholly below at another |
 #
 # Intervals cover training noise only, and not other data. Where a paper puts no number on a claim,
 # the threshold is ours, and the verdict tables show it. A run that diverges or collapses is
 # counted, and its seed is left out of the means, except where collapse is the very claim.
+#
+# **Two rules were made after the first results were seen**: that for "depends on λ₁", and judging
+# triplet loss by a ratio of distances. All the others were fixed beforehand.
 #
 # ## The studies
 
@@ -35,12 +38,13 @@ from lossbook import show
 from lossbook.evidence import claims, records
 
 inventory = records.inventory()
+inventory["machine"] = inventory.groupby(["torch", "hardware"], sort=False).ngroup() + 1
 show.table(
-    inventory[["study", "runs", "failed", "core-minutes", "commit"]],
-    "Failed runs diverged or collapsed. Runs found in the cache add no time.",
+    inventory[["study", "runs", "failed", "core-minutes", "commit", "machine"]],
+    "A row for each study and origin. Runs found in the cache add no time.",
 )
-origins = inventory[["torch", "hardware"]].drop_duplicates()
-show.table(origins, "Where they were recorded.")
+machines = inventory[["machine", "torch", "hardware"]].drop_duplicates()
+show.table(machines, "Where they were recorded.")
 
 # %% [markdown]
 # ## The verdicts on the small network
@@ -62,12 +66,18 @@ show.table(
 # lossbook verify
 # ```
 #
-# `lossbook record STUDY` trains a study, and with no name it trains them all. It skips runs that
-# today's code has already recorded, so it resumes after an interruption. The old record stands
-# until the new one is whole. It needs none of the notebook packages. On a GPU, `lenets` has five
-# seeds, and `lenets_authors` has every λ with three seeds.
+# Each recorded setting has a **fingerprint**: the numbers from a miniature of its run, a few steps
+# long, in float32 on the CPU. Machines agree on it to rounding, and an edit to a loss, a network, a
+# schedule or a measure changes it. A record is current for as long as its fingerprint holds, to
+# within 0.4%, or 1.6 points for a percentage of images. An edit that shows only late in a long run
+# can escape it.
 #
-# `lossbook verify` retrains one run for each loss, without the cache, and `--all` retrains every
-# recorded run. Other hardware rounds differently, so a run is compared with the spread across its
-# recorded seeds. It must lie within three standard deviations of their mean, plus a small allowance
-# for each measure. A mismatch is named, and the exit status is not zero.
+# `lossbook record STUDY` trains the runs that are missing or no longer current, and with no name it
+# does so for every study. So it resumes after an interruption. The old record stands until the new
+# one is whole. It needs none of the notebook packages.
+#
+# `lossbook verify` checks every fingerprint. It then retrains a sample of runs in full, without the
+# cache, and `--all` retrains every run. Other hardware rounds differently, so a full run is
+# compared with the spread across its recorded seeds. It must lie within three standard deviations
+# of their mean, plus a small allowance for each measure. A mismatch is named, and the exit status
+# is not zero.

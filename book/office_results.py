@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Office-31, task by task
 #
-# Five methods on every recorded backbone and [class split](manual/data.md), after 3,000 steps. The
-# [adaptation chapter](osda.ipynb) explains the methods and the scores. Each table averages the six
+# Five methods on every recorded backbone and [class split](manual/data.md#office-31), after 3,000 steps. The
+# [adaptation chapter](osda.ipynb#the-scores) explains the methods and the scores. Each table averages the six
 # tasks, and folds out into the papers' layout. **Scores on different splits cannot be compared.**
 
 # %% tags=["remove-input"]

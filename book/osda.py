@@ -9,11 +9,11 @@
 # %% [markdown]
 # # Adaptation on Office-31
 #
-# The [last chapter](boundary_losses.ipynb) set up a game between a generator and a classifier. Now
-# we play it on real images, and test two claims:
+# We have set up [a game](boundary_losses.ipynb) between a generator and a classifier, and
+# [watched it on digits](digits.ipynb). Now we play it on photographs, and test two claims:
 #
-# 1. The game, called OSBP for open set back-propagation, **beats training on the source alone** ([Saito et al., 2018](references.md)).
-# 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md)).
+# 1. The game, called OSBP for open set back-propagation, **beats training on the source alone** ([Saito et al., 2018](references.md#saito-et-al-2018)).
+# 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md#fu-et-al-2019)).
 #
 # Fu's table, settings and code were not available to us. So we test the method's claim, and not the
 # paper's numbers.
@@ -50,10 +50,10 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The protocol
 #
-# Office-31 ([Saenko et al., 2010](references.md)) shows 31 kinds of office object in three domains:
+# Office-31 ([Saenko et al., 2010](references.md#saenko-et-al-2010)) shows 31 kinds of office object in three domains:
 # **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair of domains is a
 # task. A *split* says which classes are known and which appear only in the target. Papers use [four
-# different splits](manual/data.md), and scores on different splits cannot be compared. The default,
+# different splits](manual/data.md#office-31), and scores on different splits cannot be compared. The default,
 # `caltech`, has 10 known classes and 11 unknown. `caltech_all` has 10 and 21, `alphabetical` has
 # another 10 and 11, and `twenty` has 20 and 11.
 #
@@ -77,8 +77,9 @@ show.source(osda.training.objective)
 show.source(osda.scores.open_set_scores)
 
 # %% [markdown]
-# A class's *recall* is the share of its images that get the right label. The papers report `os`,
-# which gives unknown only one part in $K + 1$. Take ten known classes, and a classifier that gets
+# A class's *recall* is the share of its images that get the right label. `os_star` is the mean
+# recall of the known classes, and `unk` is the recall of unknown: the share of unknown images that
+# are rejected. The papers report `os`, the mean of all those recalls, which gives unknown only one part in $K + 1$. Take ten known classes, and a classifier that gets
 # them all right but never says unknown:
 
 # %%
@@ -87,8 +88,8 @@ scores = osda.scores.open_set_scores(labels, predictions=labels.clip(max=9), kno
 print(f"os {scores['os']:.1f}, hos {scores['hos']:.1f}")
 
 # %% [markdown]
-# It fails at the one thing that makes the problem open-set, and `os` hardly notices. `hos` does, so
-# we give both. We also give `auroc`, which scores how well known and unknown are ranked, with no
+# It fails at the one thing that makes the problem open-set, and `os` hardly notices. `hos`, the
+# harmonic mean of `os_star` and `unk`, does, so we give both. We also give `auroc`, which scores how well known and unknown are ranked, with no
 # threshold: 50 is chance, and 100 is perfect.
 #
 # ## The live experiment

@@ -110,21 +110,23 @@ chapter.figure(
     + records.label("osda_lambda1", "osda_development"),
     alt="Differences between symmetric KL and bce at each lambda 1, and at each loss's chosen one",
 )
-chapter.table(
-    claims.table(claims.office.at_any_weight()),
-    "verdicts",
-    "The verdict, computed from those records.",
-)
 
 # %% [markdown]
 # Both losses choose the smallest weight, because `os` rewards rejecting little. There the two
 # cannot be told apart by `os`, and at every larger weight bce is ahead. So by `os` symmetric KL
-# never clearly wins, and the sign changes only within noise.
+# wins at no weight.
 #
 # The clear reversal is in `hos`. Symmetric KL wins where both losses are too weak, and loses where
 # both are too strong, which is just what a heavier weight would do. Its lead in the last row is of
 # that kind: those weights were chosen for `os`, and are poor for `hos`.
 #
+# ## Verdicts
+
+# %% tags=["hide-input", "recorded"]
+verdicts = claims.table(claims.office.at_any_weight())
+chapter.table(verdicts, "verdicts", "Computed from those records.")
+
+# %% [markdown]
 # ## The boundary t
 
 # %% tags=["hide-input", "recorded"]

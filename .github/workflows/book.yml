@@ -25,6 +25,12 @@ jobs:
             --index-url https://download.pytorch.org/whl/cpu
       - run: bash .ci/run
       - run: make book
+        env:
+          LOSSBOOK_REPOSITORY: ${{ github.repository }}
+      - uses: actions/upload-artifact@v6
+        with:
+          name: colab
+          path: _build/html/colab
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
@@ -53,6 +59,25 @@ jobs:
 
           results = pandas.read_csv("out/results.csv")
           assert set(results.status) == {"ok"}, results
+
+  colab:
+    if: github.event_name == 'push'
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v6
+      - run: git switch --orphan colab
+      - uses: actions/download-artifact@v6
+        with:
+          name: colab
+      - name: Replace the branch that the Open in Colab buttons point to
+        run: |
+          git add --all
+          git -c user.name=github-actions -c user.email=github-actions@users.noreply.github.com \
+            commit --message "Publish the chapters for Colab"
+          git push --force origin colab
 
   publish:
     if: github.event_name == 'push'

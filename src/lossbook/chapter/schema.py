@@ -54,6 +54,10 @@ class Schema:
     def check_names(self, names: Collection[str]) -> None:
         check_names(names, self._kinds, "parameter")
 
+    def json_schema(self, name: str) -> dict[str, Any]:
+        """What a parameter takes, as far as JSON Schema can say it."""
+        return self._kinds[name].json_schema()
+
     def check(self, values: Mapping[str, Any]) -> Parameters:
         """The defaults changed by `values`, or an error that names each bad one."""
         self.check_names(values)

@@ -1,5 +1,6 @@
 """Building the site."""
 
+import os
 from pathlib import Path
 
 from lossbook.core import cache
@@ -13,7 +14,7 @@ def build(folder: Path) -> int:
     if not (folder / "_toc.yml").is_file():
         raise InputError(f"{folder} holds no book. Make one with `lossbook init DIR`.")
     output = folder / "_build"
-    key = cache.key(kept.installation(), str(folder))
+    key = cache.key(kept.installation(), str(folder), os.environ.get("LOSSBOOK_REPOSITORY"))
     if kept.load(output / "site.json").is_current(key):
         print(f"Nothing has changed. The site is at {output / 'html' / 'index.html'}")
         return 0

@@ -7,6 +7,7 @@ from typing import Any
 
 from sphinx.application import ENV_PICKLE_FILENAME, Sphinx
 
+from lossbook.site import colab
 from lossbook.site.execution import Execution, note_other_notebooks
 
 SCRIPTS = {
@@ -49,6 +50,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("builder-inited", _copy_scripts)
     app.connect("env-before-read-docs", execution.start)
     app.connect("source-read", execution.add_outputs)
+    app.connect("doctree-read", colab.add_button)
     app.connect("env-updated", note_other_notebooks)
     app.connect("env-updated", _remove_old_pages)
     app.connect("html-page-context", _drop_thebe, priority=900)
