@@ -114,11 +114,13 @@ def test_a_real_chapter_gives_the_same_whatever_the_jobs(tmp_path, monkeypatch):
     text = "chapter: center_loss\nfixed: {images: 256, epochs: 1, seeds: [0, 1], device: cpu}\n"
     (tmp_path / "s.yml").write_text(text + "grid: {lam: [0, 1]}\nbaseline: {lam: 0}", "utf-8")
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    for at_once in (1, 2):  # Forked kernels, and then ordinary ones.
+    for at_once in (1, 2):
         monkeypatch.setenv("LOSSBOOK_CACHE", str(tmp_path / f"cache{at_once}"))
         assert (
             run.sweep(plan.read(tmp_path / "s.yml"), tmp_path / str(at_once), at_once, None) == []
         )
+        monkeypatch.setattr(kernels, "SLOW_IMPORTS", [])  # Forked kernels, then ordinary ones.
+        monkeypatch.setattr(report, "MOST_FIGURES", 0)
     rows, again = (pd.read_csv(tmp_path / name / "results.csv") for name in "12")
     pd.testing.assert_frame_equal(rows, again, check_exact=True)
     assert rows[["lam", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -355,6 +357,15 @@ def test_a_baseline_is_matched_by_seed_loss_and_the_other_axes(bench, no_figures
         ["3", "10", "b", "−30 ±\xa0127"],
     ]
     assert bench.rows().label.unique().tolist() == ["01", "10"]
+
+
+def test_a_run_that_two_points_share_counts_once(bench, no_figures):
+    def rows(point):
+        seeds = range(int(point["size"] * 10))
+        return [{"seed": seed, "size": 1, "status": "ok", "os": 2 * seed} for seed in seeds]
+
+    [means] = report_of(bench, "chapter: mine\ngrid: {size: [0.1, 0.2]}", rows)
+    assert means == [["1", "1 ±\xa013"]]
 
 
 def test_scores_on_other_data_are_not_subtracted(bench, no_figures):

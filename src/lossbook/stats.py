@@ -57,9 +57,9 @@ def settings(table: pd.DataFrame) -> list[str]:
 
 def _keys(table: pd.DataFrame, names: Sequence[str]) -> list[tuple]:
     """For each row, its values in those of `names` that are columns, in a form that compares."""
-    columns = table[[name for name in names if name in table]]
-    columns = columns.map(tables.joined).astype(object).where(columns.notna(), None)
-    return [tuple(row) for row in columns.to_numpy()]
+    columns = [map(tables.joined, table[name].tolist()) for name in names if name in table]
+    rows = zip(*columns, strict=True) if columns else [()] * len(table)
+    return [tuple(None if pd.isna(value) else value for value in row) for row in rows]
 
 
 def varying(table: pd.DataFrame, over: Sequence[str] = ()) -> list[str]:

@@ -18,7 +18,15 @@ from lossbook.chapter.forkserver import ForkServer
 
 LAUNCHER = [sys.executable, "-m", "ipykernel_launcher"]
 # What most chapters import, and a new kernel would take seconds over. Optimisers import dynamo.
-SLOW_IMPORTS = ["torch", "torch._dynamo", "pandas", "seaborn"]
+SLOW_IMPORTS = [
+    "torch",
+    "torch._dynamo",
+    "pandas",
+    "pydantic.main",
+    "seaborn",
+    "sklearn.discriminant_analysis",
+    "sklearn.neighbors",
+]
 
 
 class _Forking(LocalProvisioner):

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from lossbook.chapter import kernels
 from lossbook.core.errors import InputError
-from lossbook.sweep.execute import ERROR, Files, Results, run_point
+from lossbook.sweep.execute import ERROR, THREADS, Files, Results, run_point
 from lossbook.sweep.jobs import Job
 
 PATIENCE = 2  # Seconds between looks for workers.
@@ -23,7 +23,7 @@ NO_WORKER = (
 
 
 def _work(job: Job) -> Files:
-    with kernels.manager(threads=1) as manager:
+    with kernels.manager(THREADS) as manager:
         return run_point(job, manager)
 
 

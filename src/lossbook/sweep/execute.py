@@ -20,6 +20,7 @@ from lossbook.sweep.jobs import Job, code_version
 Files = dict[str, bytes]
 Results = Generator[tuple[Job, Files], None, None]
 ERROR, RESULTS = "error.txt", "results.csv"
+THREADS = 1  # For each point, however many run at once, since rounding depends on this number.
 
 
 def _check_code(job: Job) -> None:
@@ -60,27 +61,23 @@ def run_point(job: Job, manager: type) -> Files:
         return {path.name: path.read_bytes() for path in out.iterdir() if path.is_file()}
 
 
-def _on_gpu(jobs: Sequence[Job]) -> list[bool]:
-    """For each device that the points name, whether it is a GPU."""
+def _use_gpu(jobs: Sequence[Job]) -> bool:
     names = {job.point.get("device", "cpu") for job in jobs}
     if names == {"cpu"}:
-        return [False]
+        return False
     from lossbook.core import hardware  # Imports torch.
 
-    return [hardware.resolve(name).type != "cpu" for name in names]
+    return any(hardware.resolve(name).type != "cpu" for name in names)
 
 
 def locally(jobs: Sequence[Job], at_once: int | None) -> Results:
     """The work is done in kernels, so threads are enough to wait on them."""
-    on_gpu = _on_gpu(jobs)
-    at_once = at_once or (1 if any(on_gpu) else cores())
-    # Rounding on a CPU depends on the number of threads, which therefore ignores `at_once`.
-    threads = cores() if all(on_gpu) else 1
-    preload = kernels.SLOW_IMPORTS if len(jobs) > at_once else []
-    with kernels.manager(threads, preload) as manager, ThreadPool(min(at_once, len(jobs))) as pool:
-        results = pool.imap_unordered(lambda job: (job, run_point(job, manager)), jobs)
-        left = len(jobs)
-        while left:
-            with suppress(multiprocessing.TimeoutError):  # On Windows, Ctrl-C cannot end a wait.
-                yield results.next(timeout=0.5)
-                left -= 1
+    with kernels.manager(THREADS, kernels.SLOW_IMPORTS if len(jobs) > 1 else []) as manager:
+        at_once = at_once or (1 if _use_gpu(jobs) else cores())
+        with ThreadPool(min(at_once, len(jobs))) as pool:
+            results = pool.imap_unordered(lambda job: (job, run_point(job, manager)), jobs)
+            left = len(jobs)
+            while left:
+                with suppress(multiprocessing.TimeoutError):  # Ctrl-C cannot end a wait on Windows.
+                    yield results.next(timeout=0.5)
+                    left -= 1

@@ -50,6 +50,12 @@ def _factors(table: pd.DataFrame, axes: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*axes, *varied, *(["loss"] if "loss" in table else [])]))
 
 
+def _once(table: pd.DataFrame) -> pd.DataFrame:
+    """Points may share a run, as `seeds: [[0], [0, 1]]` do, and it counts only once."""
+    repeated = table.drop(columns="point").astype(str).duplicated()
+    return table[~repeated]
+
+
 def _counterparts(rows: pd.DataFrame, candidates: pd.DataFrame) -> pd.DataFrame:
     """Where the baseline has several kinds of run, those of the same kind as `rows`."""
     for name in [*stats.varying(candidates), *(["task"] if "task" in rows else [])]:
@@ -66,6 +72,7 @@ def _differences(
     compared = table[table.point.isin(baselines)]
     for key, rows in compared.groupby(factors, sort=False, dropna=False):
         others = _counterparts(rows, table[table.point.isin(rows.point.map(baselines))])
+        rows, others = _once(rows), _once(others)
         line = dict(zip(factors, key, strict=True))
         try:
             line |= {measure: str(stats.paired(rows, others, measure)) for measure in measures}
@@ -85,7 +92,7 @@ def _summaries(
     axes = [name for name in swept if name != "seed"] or list(swept)
     factors = _factors(table, axes)
     table = table if "seed" in table else table.assign(seed=0)
-    means = stats.summary(table, factors, measures)
+    means = stats.summary(_once(table), factors, measures)
     factors = [str(name) for name in means.index.names]
     yield show.table_html(means, "Means, with 95% intervals over seeds if there are several.")
     if baselines:
@@ -96,7 +103,7 @@ def _summaries(
         )
         yield show.table_html(_differences(table, factors, measures, baselines), caption)
     for x in axes if measures else []:
-        yield from itertools.islice(_figures(table, x, factors, measures), MOST_FIGURES)
+        yield from itertools.islice(_figures(_once(table), x, factors, measures), MOST_FIGURES)
     yield f"<p>At most {MOST_FIGURES} figures are drawn for a parameter.</p>"
 
 
