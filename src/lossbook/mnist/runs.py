@@ -7,10 +7,10 @@ import torch
 
 from lossbook.core import cache, hardware
 from lossbook.core.cores import cores
+from lossbook.core.jobs import Jobs
 from lossbook.mnist import data, experiment
 from lossbook.mnist.config import Config
 from lossbook.mnist.data import Dataset
-from lossbook.mnist.jobs import Jobs
 from lossbook.mnist.trained import TrainedRun
 
 SOURCE = cache.Source(

@@ -7,7 +7,7 @@ from lossbook.osda.digits.config import TASKS
 
 
 def _five_methods(width: int) -> list[digits.Config]:
-    repeats = grid(seed=range(10), task=TASKS)
+    repeats = grid(task=TASKS, seed=range(10))
     return [
         digits.Config(width=width, **method, **repeat)
         for repeat in repeats

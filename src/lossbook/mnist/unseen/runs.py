@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 from lossbook.core import cache, files, hardware
+from lossbook.core.jobs import Jobs
 from lossbook.mnist import runs as mnist_runs
-from lossbook.mnist.jobs import Jobs
 from lossbook.mnist.unseen import data, experiment
 from lossbook.mnist.unseen.config import Config
 from lossbook.runs import Run

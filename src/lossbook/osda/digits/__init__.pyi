@@ -1,6 +1,7 @@
 from . import data as data
 from . import network as network
 from . import training as training
+from .config import DOMAINS as DOMAINS
 from .config import Config as Config
 from .recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
 from .recorded import fingerprint as fingerprint

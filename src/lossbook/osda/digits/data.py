@@ -48,6 +48,6 @@ def problem(task: str, known: Sequence[int]) -> tuple[Problem, np.ndarray]:
     source, source_digits = domain(task[0])
     target, target_digits = domain(task[-1])
     label_of = np.array([known.index(d) if d in known else len(known) for d in range(10)])
-    kept = np.isin(source_digits, known)
+    kept = np.flatnonzero(np.isin(source_digits, known)).tolist()
     source_labels = torch.tensor(label_of[source_digits[kept]], dtype=torch.long)
     return Problem(source[kept], source_labels, target), label_of[target_digits]

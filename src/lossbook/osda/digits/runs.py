@@ -11,7 +11,8 @@ from lossbook.core import cache, hardware
 from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
 from lossbook.core.files import data_hash
-from lossbook.core.parallel import Tick, run_jobs
+from lossbook.core.jobs import Jobs
+from lossbook.core.parallel import Tick
 from lossbook.osda.digits import data, training
 from lossbook.osda.digits.config import Config
 from lossbook.osda.digits.data import Problem
@@ -36,12 +37,16 @@ def train_all(configs: Iterable[Config], cached: bool = True) -> list[Run]:
     A loss from outside the package is never cached.
     """
     configs = list(configs)
-    ours = cache.Results([c for c in configs if c.cacheable], _entry if cached else None)
-    own = cache.Results([c for c in configs if not c.cacheable], None)
-    _train_missing(ours)
-    _train_missing(own)
-    found = ours.found | own.found
-    return [as_run(config, found[config], list(map(str, config.known))) for config in configs]
+    asked = {(config.task, config.known) for config in configs}
+    problems = {pair: data.problem(*pair) for pair in asked}
+    jobs = Jobs[Config](
+        run=lambda config, tick: experiment(config, *problems[config.task, config.known], tick),
+        steps=lambda config: config.steps,
+        place=_place,
+        entry=_entry,
+    )
+    results = zip(configs, jobs.results(configs, cached), strict=True)
+    return [as_run(config, arrays, list(map(str, config.known))) for config, arrays in results]
 
 
 def classify(run: Run, features: np.ndarray) -> np.ndarray:
@@ -55,7 +60,8 @@ def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick)
     """Train, then score the target at the last step. The seed fixes the start and the batches."""
     rng = torch.Generator().manual_seed(config.seed)
     net = Players(config.width, problem.known, rng)
-    net.to(hardware.resolve(config.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    net.to(hardware.resolve(config.device))
+    net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     training.play(net, problem, config, rng, tick)
 
     net.eval().requires_grad_(False)
@@ -88,16 +94,7 @@ def _entry(config: Config) -> Path:
     return cache.entry("digits", config.effective(), images, source, device, torch.__version__)
 
 
-def _train_missing(results: cache.Results[Config]) -> None:
-    asked = {(config.task, config.known) for config in results.missing}
-    problems = {pair: data.problem(*pair) for pair in asked}
-
-    def work(config: Config, tick: Tick) -> None:
-        problem, labels = problems[config.task, config.known]
-        results.compute(config, lambda: experiment(config, problem, labels, tick))
-
-    for device in {hardware.resolve(config.device) for config in results.missing}:
-        jobs = [c for c in results.missing if hardware.resolve(c.device) == device]
-        # On a CPU, runs train side by side, a core each. A GPU takes one at a time.
-        threads = 1 if device.type == "cpu" else cores()
-        run_jobs(work, jobs, sum(job.steps for job in jobs), threads, device)
+def _place(config: Config) -> tuple[torch.device, int]:
+    """On a CPU, runs train side by side, a core each. A GPU takes one at a time."""
+    device = hardware.resolve(config.device)
+    return device, 1 if device.type == "cpu" else cores()

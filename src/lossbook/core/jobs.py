@@ -3,16 +3,26 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import torch
 
 from lossbook.core import cache, hardware
 from lossbook.core.cache import Arrays
 from lossbook.core.parallel import Tick, run_jobs
-from lossbook.mnist.loss_config import LossConfig
 
-AnyConfig = TypeVar("AnyConfig", bound=LossConfig)
+
+class Trainable(Protocol):
+    """What training asks of a config."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def cacheable(self) -> bool: ...
+
+
+AnyConfig = TypeVar("AnyConfig", bound=Trainable)
 
 
 @dataclasses.dataclass(frozen=True)
