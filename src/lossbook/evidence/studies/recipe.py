@@ -22,7 +22,7 @@ KNOWN_COUNTS = (2, 5, 10, 20)
 MIXES = grid(mix=get_args(Mix), random_known=KNOWN_COUNTS)
 
 STUDIES = {
-    "recipe_mixes_bce": lambda: on_office(MIXES, 2, backbone="dinov2", loss="bce"),
+    "recipe_mixes_bce": lambda: on_office(MIXES, 1, backbone="dinov2", loss="bce"),
     "recipe_ablation": lambda: on_office(
         on_development_splits(ABLATION, NEW_SPLITS), 5, backbone="dinov2", steps=1000
     ),
