@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 
 from lossbook.evidence import records
-from lossbook.evidence.claims.claim import Claim
-from lossbook.stats import Interval, paired, where
+from lossbook.evidence.claims.claim import Claim, Comparison, compare
+from lossbook.stats import where
 
-LENGTHS = {"unseen_short": "short", "unseen_long": "long"}
+LENGTHS = {"unseen_short": "short training", "unseen_long": "longer training"}
 
 
-def against_softmax(study: str, loss: str, measure: str) -> Interval:
-    """The loss's measure minus softmax's, seed by seed."""
+def against_softmax(study: str, loss: str, measure: str) -> Comparison:
     runs = records.table(study)
-    return paired(where(runs, loss=loss), where(runs, loss="softmax"), measure)
+    return compare(where(runs, loss=loss), where(runs, loss="softmax"), measure)
 
 
 def every() -> Iterator[Claim]:
     for loss in ("center", "triplet"):
         for study, length in LENGTHS.items():
             yield Claim(
-                f"{loss.capitalize()} loss beats softmax on unseen classes, after {length} training",
-                "one-shot error, minus softmax's",
-                against_softmax(study, loss, "one_shot_error"), -1, accuracy=True,
-            )  # fmt: skip
+                f"{loss.capitalize()} loss beats softmax on unseen classes, after {length}",
+                "It mismatches {first}% of the new characters, and softmax {second}%",
+                against_softmax(study, loss, "one_shot_error"),
+                sign=-1,
+                accuracy=True,
+            )

@@ -8,7 +8,7 @@ from lossbook.evidence.grids import Settings, grid
 from lossbook.mnist import unseen
 
 LOSSES = ["softmax", "center", "triplet", "cosface", "arcface"]
-LONG = 1600  # Steps: four times the default.
+LONG = 1200  # Steps: three times the default.
 
 # Six trials for each loss. Softmax has no setting of its own, so it spends all six on the rate.
 RATES = [0.004, 0.007]
@@ -35,7 +35,7 @@ STUDIES = {
     "unseen_tuning": lambda: on_omniglot(TRIALS, [TUNING_SEED], distance="euclidean", holdout=True),
     "unseen_short": lambda: on_omniglot(grid(loss=LOSSES), range(5)),
     "unseen_long": lambda: on_omniglot(grid(loss=LOSSES), range(5), steps=LONG),
-    "unseen_lambda": lambda: on_omniglot(grid(lam=[0, 0.001, 0.1, 1]), range(3), loss="center"),
+    "unseen_lambda": lambda: on_omniglot(grid(lam=[0, 0.1, 1]), range(3), loss="center"),
     "unseen_width": lambda: on_omniglot(grid(width=[2, 8]), range(3), loss="center"),
 }
 SAMPLE = [("unseen_short", {"loss": "center"})]
