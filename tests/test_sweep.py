@@ -156,13 +156,14 @@ assert beside.sys.executable == {sys.executable!r}
 assert not hasattr(beside.json, "left") and "LEFT" not in os.environ
 beside.json.left = os.environ["LEFT"] = "1"
 os.mkdir(out_dir + "/drawn")
-open(f"{{out_dir}}/{{numpy.random.rand()}}.draw", "wb").close()
+never_closed = open(out_dir + "/draw", "w", encoding="utf-8")
+print(numpy.random.rand(), file=never_closed)
 """
     bench.chapter(leak, bench.work)
     bench.grid(0.1, 0.2)
     assert bench.sweep(at_once=1) == []
     assert bench.logged(1) == [1, 1]
-    assert len({path.name for path in bench.out.glob("points/*/*.draw")}) == 2
+    assert len({float(path.read_bytes()) for path in bench.out.glob("points/*/draw")}) == 2
     assert len(list(bench.out.glob("points/*/drawn.zip"))) == 2
 
 

@@ -3,6 +3,7 @@
 It runs no notebook itself, so nothing passes from one kernel to the next.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -68,6 +69,7 @@ def _serve(preload: Sequence[str]) -> None:
     replies = os.dup(1)
     os.dup2(2, 1)  # So that nothing a library prints is taken for a reply.
     os.environ["JPY_PARENT_PID"] = str(os.getpid())  # A kernel ends when this process does.
+    atexit.register(os._exit, 0)  # It runs last, and skips the slow unloading of every module.
     for name in ["ipykernel.kernelapp", "numpy.random", *preload]:
         importlib.import_module(name)
     gc.freeze()  # Or each kernel's garbage collector would copy every page of memory.

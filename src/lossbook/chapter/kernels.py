@@ -46,7 +46,8 @@ def manager(threads: int, preload: Sequence[str] = ()) -> Iterator[type[AsyncKer
     and on macOS the system's libraries do not survive it.
     """
     env = os.environ | {"OMP_NUM_THREADS": str(threads), "TQDM_DISABLE": "1"}
-    spec = KernelSpec(argv=[*LAUNCHER, "-f", "{connection_file}"], language="python")
+    quiet = "--log-level=CRITICAL"  # A kernel would log the interrupt that asks it to end.
+    spec = KernelSpec(argv=[*LAUNCHER, "-f", "{connection_file}", quiet], language="python")
     with ExitStack() as stack:
         sockets = stack.enter_context(tempfile.TemporaryDirectory())
         server = None
