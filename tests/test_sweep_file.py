@@ -47,6 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, tmp_path):
         ),
         ("chapter: osda\nfixed: {losses: [source_only]}\ngrid: {t: [0.1, 0.2]}", "t has no effect"),
         ("chapter: softmax\ngrid: {epochs: [1e300]}", "epochs"),
+        ("chapter: " + "x" * 5000, "Unknown chapter"),
         (ALIASES, "aliases take it over the limit"),
         ("#" * 200_001, "over the limit of 200,000 bytes"),
         ("grid: " + "[" * 12 + "]" * 12, "more than 10 levels"),
@@ -58,7 +59,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, tmp_path):
 def test_bad_files_are_refused(text, message, tmp_path):
     with pytest.raises(InputError, match=message) as error:
         read(tmp_path, text)
-    assert len(str(error.value)) < 500
+    assert len(str(error.value)) < 1100
 
 
 @pytest.mark.parametrize("path", sorted(files.ROOT.glob("sweeps/*")), ids=lambda path: path.name)

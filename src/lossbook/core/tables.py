@@ -95,15 +95,16 @@ def latex(frame: pd.DataFrame, caption: str) -> bytes:
     rows = [" & ".join(map(_escaped, row)) + r" \\" for row in zip(*columns, strict=True)]
     lines = [
         r"\begin{table}[htbp]",
-        r"\centering\small",
+        r"\small",
         rf"\caption{{{_escaped(caption)}}}",
+        r"\centerline{%",  # A wide table spreads into both margins.
         rf"\begin{{tabular}}{{{layout or 'l'}}}",
         r"\hline",
         *rows[:1],
         r"\hline",
         *rows[1:],
         r"\hline",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "".join(f"{line}\n" for line in lines).encode("ascii")

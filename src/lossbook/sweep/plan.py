@@ -14,6 +14,7 @@ from lossbook.core.fields import GPU_NAME
 from lossbook.sweep import yaml_file
 
 MOST_POINTS = 10_000
+LONGEST = 1000  # Characters in a refusal.
 KEYS = ["chapter", "fixed", "grid", "baseline"]
 RESERVED = {"out_dir": "each point has its own folder under --out", "demos": "sweeps skip demos"}
 
@@ -38,6 +39,14 @@ class _Checked(NamedTuple):
 
 def read(path: Path, remote: bool = False) -> Plan:
     """Check every point of the grid. With `remote`, only the workers can tell if a GPU exists."""
+    try:
+        return _read(path, remote)
+    except InputError as error:  # It may quote any amount of the file.
+        message = str(error)
+        raise InputError(message[:LONGEST] + ("…" if message[LONGEST:] else "")) from None
+
+
+def _read(path: Path, remote: bool) -> Plan:
     content = yaml_file.load(path)
     if not isinstance(content, dict):
         raise InputError(
