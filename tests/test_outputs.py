@@ -43,8 +43,8 @@ def test_running_a_cell_again_replaces_only_its_file(tmp_path):
 def test_an_input_is_neither_cleared_nor_overwritten(tmp_path):
     run(tmp_path, model=b"1", results=b"1")
     out = run(tmp_path, [tmp_path / "model"], labels=b"2")
-    out.write("model", b"1")
     assert held(tmp_path) == {"model": b"1", "labels": b"2"}
+    out.write("model", b"1")
     out.write("model", b"2")
     assert held(tmp_path) == {"model.old": b"1", "model": b"2", "labels": b"2"}
 

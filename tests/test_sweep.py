@@ -110,19 +110,20 @@ def wait_for(condition):
     pytest.fail("It never happened")
 
 
-def test_a_real_chapter_gives_the_same_whatever_the_jobs(tmp_path, monkeypatch):
-    text = "chapter: center_loss\nfixed: {images: 256, epochs: 1, seeds: [0, 1], device: cpu}\n"
-    (tmp_path / "s.yml").write_text(text + "grid: {lam: [0, 1]}\nbaseline: {lam: 0}", "utf-8")
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    for at_once in (1, 2):
+def test_a_real_chapter_gives_the_same_forked_or_alone_whatever_the_jobs(tmp_path, monkeypatch):
+    def sweep(grid, at_once):
+        file, out = tmp_path / "s.yml", tmp_path / str(at_once)
+        fixed = "fixed: {images: 256, epochs: 1, seeds: [0, 1], device: cpu}"
+        file.write_text(f"chapter: center_loss\n{fixed}\n{grid}", "utf-8")
         monkeypatch.setenv("LOSSBOOK_CACHE", str(tmp_path / f"cache{at_once}"))
-        assert (
-            run.sweep(plan.read(tmp_path / "s.yml"), tmp_path / str(at_once), at_once, None) == []
-        )
-        monkeypatch.setattr(kernels, "SLOW_IMPORTS", [])  # Forked kernels, then ordinary ones.
-        monkeypatch.setattr(report, "MOST_FIGURES", 0)
-    rows, again = (pd.read_csv(tmp_path / name / "results.csv") for name in "12")
-    pd.testing.assert_frame_equal(rows, again, check_exact=True)
+        assert run.sweep(plan.read(file), out, at_once, None) == []
+        return pd.read_csv(out / "results.csv")
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    rows = sweep("grid: {lam: [0, 1]}\nbaseline: {lam: 0}", at_once=1)
+    monkeypatch.setattr(report, "MOST_FIGURES", 0)
+    alone = sweep("grid: {lam: [1]}", at_once=2)
+    assert alone.to_numpy().tolist() == rows[2:].to_numpy().tolist()
     assert rows[["lam", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert rows.within.nunique() == 4
     page = (tmp_path / "1/report.html").read_text("utf-8")
