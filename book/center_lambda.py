@@ -39,6 +39,7 @@ batch_size = 128  # images in a step
 images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also replay the training
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -82,23 +83,24 @@ for scale in (1, 0.5):
 # ## Wen's figure, with its scales
 
 # %%
-runs = mnist.train_all(p.configs(mnist.Config, loss="center"))
+runs = mnist.train_all(p.configs(mnist.Config, loss="center", replay=p.demos))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
 first = [run for run in runs if run.settings["seed"] == p.seeds[0]]
+pulled = [run for run in first if run.settings["lam"] > 0] or first
 chapter.figure(
-    plots.features.feature_grid(
-        [run for run in first if run.settings["lam"] > 0] or first
-    ),
+    plots.features.feature_grid(pulled),
     "lambda_grid",
     caption="Test features for each λ, trained live. White dots are the centres. "
     "Each panel has its own scale.",
     alt="A grid of scatter plots of features, one for each value of lambda",
+    slider=plots.sliders.replay_slider(pulled) if p.demos else None,
 )
 
 # %% [markdown]
 # Compare the shapes from panel to panel, as the paper does. Then compare the axes, as it does not.
+# On the website, play the runs side by side, and watch when each λ starts to tell.
 
 # %% tags=["hide-input"]
 measures = ["within", "within_between", "accuracy"]

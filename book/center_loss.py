@@ -10,7 +10,7 @@
 # # Center loss
 #
 # [Softmax loss](softmax.ipynb) leaves each class spread along a petal. [Wen et al.
-# (2016)](references.md) give every class a centre, and charge each image for its distance from it.
+# (2016)](references.md#wen-et-al-2016) give every class a centre, and charge each image for its distance from it.
 # They make three claims about how this works:
 #
 # 1. Centres updated from mini-batches can stand in for means over the whole training set.
@@ -23,6 +23,7 @@ import torch
 from lossbook import losses, mnist, plots, show, stats
 from lossbook.chapter import Chapter
 from lossbook.evidence import claims, records
+from lossbook.runs import table
 
 chapter = Chapter("center_loss")
 
@@ -40,7 +41,7 @@ batch_size = 128  # images in a step
 images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # also make the runs that only illustrate, and the replay
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -85,30 +86,29 @@ print(f"loss {loss:g}, centres {center_loss.centers.tolist()}")
 # %% [markdown]
 # ## Beside softmax
 #
-# Both runs below have the same start and the same batches. Only the loss differs.
+# With `demos`, softmax loss is trained too, from the same starts and on the same batches. Only the
+# loss differs.
 
 # %%
-asked = p.configs(mnist.Config, loss="center")
-reference = [asked[0].replace(loss="softmax")] if p.demos else []
+asked = p.configs(mnist.Config, loss="center", replay=p.demos)
+reference = [config.replace(loss="softmax") for config in asked] if p.demos else []
 runs = mnist.train_all(reference + asked)
 results = chapter.results(runs[len(reference) :])
 run = runs[len(reference)]
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.features.feature_grid(runs[: len(reference) + 1]),
+    plots.features.feature_grid(runs[:: len(asked)]),
     "beside_softmax",
-    caption="Test features, trained live. White dots are the learned centres.",
-    alt="Scatter plots of features by class, without and with center loss",
+    caption="Test features, trained live. Any white dots are learned centres.",
+    alt="Scatter plots of features by class, one for each loss",
 )
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
-chapter.table(
-    stats.summary(results, ["lam"], measures), "measures", "Live, with center loss."
-)
+chapter.table(stats.summary(table(runs), ["loss"], measures), "measures", "Live.")
 
 # %% [markdown]
-# Compare the shapes, and then the numbers on the axes. The pull towards the centres acts along each
-# petal, where softmax loss hardly resists it, and it changes the scale of the whole picture too.
+# Compare the shapes, and then the numbers on the axes. A pull towards the centres acts along each
+# petal, where softmax loss hardly resists it, and it can change the scale of the whole picture too.
 #
 # ## How the clusters form
 
@@ -116,13 +116,16 @@ chapter.table(
 chapter.figure(
     plots.features.formation(run),
     "formation",
-    caption="The same test images at four moments of the live run, with the centres of that moment.",
-    alt="Four scatter plots of features, from early in training to its end",
+    caption="The same test images as the live run trains, with any centres as white dots.",
+    alt="Scatter plots of features by class, from early in training to its end",
+    slider=plots.sliders.replay_slider([run]) if p.demos else None,
 )
 
 # %% [markdown]
 # All centres start at the origin. Watch the order of events: softmax loss has to fan the classes
 # out by angle before their centres can part, and only then can each centre gather its class.
+# On the website you can play this, and see the image behind any dot. At width 2, the tint there is
+# the class that a point would get.
 #
 # ## Do mini-batch centres find the true means?
 #
@@ -133,14 +136,14 @@ chapter.figure(
 chapter.figure(
     plots.features.centers_and_means(run),
     "centers_and_means",
-    caption="The live run's centres (white dots) and the means of all its training images (crosses).",
+    caption="The live run's centres, and the mean of all the training images of each class.",
     alt="Training features, with each learned centre and each true class mean marked",
 )
 chapter.table(stats.summary(results, ["lam"], ["center_error"]), "center_error", "Live.")
 
 # %% [markdown]
 # Where the update works, each cross sits inside its dot. `center_error` is the mean distance
-# between the two, divided by √`between`, which is roughly the radius of the ring of classes.
+# between the two, divided by √`between`, which is roughly how far a class lies from the middle.
 #
 # ## What α is for
 #
@@ -201,7 +204,7 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Read the scale of the axes: this is a speck, with the digits mixed inside it.
+# Read the span that is printed under the axes: this is a speck, with the digits mixed inside it.
 #
 # ## At the paper's scale
 #

@@ -13,7 +13,7 @@
 # images of one class *close together*? That matters whenever the features are reused, as in face
 # recognition, where a new face is matched to its nearest neighbour.
 #
-# [Wen et al. (2016)](references.md) answered with a picture. They squeezed a digit classifier
+# [Wen et al. (2016)](references.md#wen-et-al-2016) answered with a picture. They squeezed a digit classifier
 # through a layer of just two units, so that every image becomes a point that can be plotted as it
 # is. Their claim: **the classes separate, but each is widely spread.**
 #
@@ -40,6 +40,7 @@ batch_size = 128  # images in a step
 images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
+demos = True  # also replay the training
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -90,10 +91,10 @@ for name, probabilities in predictions.items():
 #
 # ## The petals
 #
-# Now train a network on MNIST with this loss, and plot the feature of each image.
+# Now train a network with this loss, on MNIST by default, and plot the feature of each image.
 
 # %%
-runs = mnist.train_all(p.configs(mnist.Config, loss="softmax"))
+runs = mnist.train_all(p.configs(mnist.Config, loss="softmax", replay=p.demos))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
@@ -105,10 +106,31 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Look at the shape of each class. A well-trained run draws ten petals that fan out from the origin,
-# for unseen test images as for training images. Compare the length of a petal with the gap between
-# two petals near the origin: two images of one digit can be much further apart than two images of
-# different digits.
+# Look at the shape of each class. In two dimensions, a well-trained run draws a petal for each,
+# and they fan out from the origin, for unseen test images as for training images. Compare the length
+# of a petal with the gap between two petals near the origin: two images of one class can be much
+# further apart than two images of different classes.
+#
+# ## How the petals grow
+#
+# With `replay=True`, a run keeps some fifty moments of its training. On the website you can play
+# them, or drag the slider.
+
+# %% tags=["hide-input"]
+if p.demos:
+    chapter.replay(
+        runs[:1],
+        "replay",
+        "The same test images as the live run trains. "
+        "At width 2, the tint is the class that a point would get.",
+    )
+
+# %% [markdown]
+# Watch for two stages: the classes first have to find their directions, and can then stretch along
+# them. At the end, point at a dot that is far from its own class, or tap it. Would you have got that
+# image right? Then play again, and follow it.
+#
+# To keep a replay as a GIF, call `plots.replay.save_gif(runs[0], "softmax.gif")`.
 #
 # ## Measuring the spread
 #

@@ -1,14 +1,9 @@
-"""Redraws the README's picture from the recorded study."""
+"""Remakes the README's animation, from three live runs of the small network."""
 
 from pathlib import Path
 
-from lossbook import plots
-from lossbook.evidence import records
+from lossbook import mnist, plots
 
-runs = [
-    *records.load("lenets", seed=0, loss="center", lam=0),
-    *records.load("lenets", seed=0, loss="center", lam=0.1),
-    *records.load("lenets", seed=0, loss="triplet", normalize=True),
-]
-figure = plots.features.feature_grid(runs, columns=3)
-Path(__file__).with_suffix(".png").write_bytes(plots.style.render(figure))
+names = ["softmax", "center", "triplet"]
+runs = mnist.train_all(mnist.Config(loss=name, replay=True) for name in names)
+plots.replay.save_gif(runs, Path(__file__).with_suffix(".gif"))

@@ -144,20 +144,14 @@ def test_search_finds_center_loss(page):
     expect(page.locator("#search-results a[href*='center_loss.html']").first).to_be_visible()
 
 
-@pytest.mark.parametrize("name", ["center_lambda", "boundary_losses"])
-def test_the_slider_changes_its_plot(name, page):
+@pytest.mark.parametrize("name", ["softmax", "center_lambda", "boundary_losses"])
+def test_every_slider_is_drawn_and_labelled(name, page):
+    """How the controls work is tested in test_replay_browser.py."""
     page.set_viewport_size(DESKTOP)
     page.goto(f"book/{name}.html")
-    rail, drawing = page.locator(".slider-rail-touch-rect"), page.locator(".scatterlayer").first
-    before = drawing.inner_html()
-    rail.click(position={"x": rail.bounding_box()["width"] - 12, "y": 10}, force=True)
-    page.wait_for_function(
-        "before => document.querySelector('.scatterlayer').innerHTML != before", arg=before
-    )
-    assert drawing.locator("path").count() > 0
-
-
-def test_without_plotly_the_picture_stays(page):
-    page.route("**/plotly.min.js", lambda route: route.abort())
-    page.goto("book/boundary_losses.html")
-    expect(page.locator("figure[data-slider] img")).to_be_visible()
+    figures = page.locator("figure[data-slider]").all()
+    assert figures
+    for figure in figures:
+        expect(figure.locator(".scatterlayer path").first).to_be_attached()
+        expect(figure.get_by_role("slider")).to_have_attribute("aria-valuetext", re.compile(" = "))
+        expect(figure.locator("button > img")).to_be_visible()

@@ -12,7 +12,7 @@ from IPython.display import HTML, Markdown, display
 
 from lossbook.core import tables
 
-Plot = dict[str, Any]  # A figure in plotly's JSON form.
+Plot = dict[str, Any]  # What `plots.sliders` makes.
 
 
 def source(*objects: Any) -> None:
@@ -50,8 +50,10 @@ def folded_tables(summary: str, frames: Mapping[str, pd.DataFrame]) -> None:
 
 
 def picture_html(png: bytes, caption: str, alt: str, slider: Plot | None = None) -> str:
-    """A figure. On the site, `sliders.js` swaps the picture for `slider`, if there is one."""
-    plot = f' data-slider="{escape(json.dumps(slider))}"' if slider else ""
+    """A figure. On the site, `sliders.js` adds any `slider` below the picture."""
+    data = json.dumps(slider, separators=(",", ":"), allow_nan=False)
+    quoted = escape(data, quote=False).replace("'", "&#39;")  # JSON has many of the other quote.
+    plot = f" data-slider='{quoted}'" if slider else ""
     address = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     return (
         f'<figure class="lossbook-figure"{plot}>'

@@ -1,12 +1,12 @@
 """A chapter's dealings with papermill: parameters in, and figures and results out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lossbook import runs, show
+from lossbook import plots, runs, show
 from lossbook.chapter.outputs import OutDir
 from lossbook.chapter.parameters import Parameters, singular
 from lossbook.chapter.watcher import Watcher
@@ -52,6 +52,13 @@ class Chapter:
         if self._out:
             saved = picture if self._format == "png" else render(figure, self._format)
             self.write(f"{name}.{self._format}", saved)
+
+    def replay(self, played: Sequence[runs.Run], name: str, caption: str) -> None:
+        """Show stills of runs that kept a replay. On the site, they also play side by side."""
+        if slider := plots.sliders.replay_slider(played):
+            names = "; ".join(run.name for run in played)
+            alt = f"Scatter plots of features by class at three moments of training: {names}"
+            self.figure(plots.replay.stills(played), name, caption, alt, slider)
 
     def table(self, frame: pd.DataFrame, name: str, caption: str) -> None:
         """Show a table, and save it in `out_dir` as `name`.tex."""

@@ -29,6 +29,7 @@ class Config(LossConfig):
     """One run. `images`, `epochs` and `lr` left as None take all, and the schedule's own values.
 
     With `holdout`, the last sixth of the training images stands in for the test set, for tuning.
+    With `replay`, the run also keeps moments of its training, which changes none of its numbers.
     """
 
     dataset: Annotated[str | Path, PlainValidator(_dataset)] = "mnist"
@@ -43,6 +44,7 @@ class Config(LossConfig):
     holdout: bool = False
     seed: fields.Seed = 0
     device: fields.Device = "auto"
+    replay: bool = Field(default=False, exclude=True)  # No table or record has it as a setting.
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from lossbook import moments
 from lossbook.core import hardware
 from lossbook.core.cache import Arrays
 from lossbook.core.parallel import Tick
@@ -50,12 +51,16 @@ def run(config: Config, dataset: Dataset, tick: Tick, bf16: bool = True) -> Arra
     order = training.batches(len(labels), config.batch_size, generator)
     stream = ((images[rows], labels[rows]) for rows in order)
 
-    moments = sorted({max(1, round(share * steps)) for share in SNAPSHOT_SHARES})
+    snapshot_steps = sorted({max(1, round(share * steps)) for share in SNAPSHOT_SHARES})
     snapshots, centers = [], []
+    watched = test.rows(slice(moments.IMAGES))
+    recorder = moments.Recorder(steps, network, watched.images, objective.state)
 
     def watch(done: int) -> None:
         tick(1)
-        if done in moments:
+        if config.replay:
+            recorder.watch(done)
+        if done in snapshot_steps:
             snapshots.append(training.features(network, objective, test.images[:SNAPSHOT_IMAGES]))
             if (now := objective.centers()) is not None:
                 centers.append(now.detach().cpu().numpy().copy())
@@ -67,11 +72,26 @@ def run(config: Config, dataset: Dataset, tick: Tick, bf16: bool = True) -> Arra
     arrays = _measure(network, objective, train, test)
     if arrays is DIVERGED:
         return DIVERGED
-    history = {"loss_curve": curve, "snapshot_steps": moments, "snapshots": snapshots}
+    history = {"loss_curve": curve, "snapshot_steps": snapshot_steps, "snapshots": snapshots}
     if centers:
         history["snapshot_centers"] = centers
     named = {"classes": dataset.classes}
-    return arrays | as_arrays(history | named) | weights.as_arrays(network, objective)
+    arrays |= as_arrays(history | named) | weights.as_arrays(network, objective)
+    return arrays | _replay(recorder, objective, watched) if config.replay else arrays
+
+
+@torch.no_grad()
+def _replay(recorder: moments.Recorder, objective: Objective, watched: Images) -> Arrays:
+    features, centers = [], []
+    for raw in recorder.revisit():
+        features.append(objective.project(raw).cpu().numpy())
+        if (now := objective.centers()) is not None and objective.pulls_to_centers():
+            centers.append(now.detach().cpu().numpy().copy())
+    kept = {"images": watched.images, "labels": watched.labels}
+    if centers:
+        kept["centers"] = np.array(centers)
+    classify = None if objective.scores(raw) is None else objective.scores
+    return recorder.arrays(np.array(features), classify, **kept)
 
 
 @torch.no_grad()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from lossbook import moments
 from lossbook.core import cache, hardware
 from lossbook.core.cores import cores
 from lossbook.core.jobs import Jobs
@@ -14,7 +15,12 @@ from lossbook.mnist.data import Dataset
 from lossbook.mnist.trained import TrainedRun
 
 SOURCE = cache.Source(
-    "mnist/*.py", "losses/*.py", "runs.py", but=["losses/boundary.py", "losses/adversarial.py"]
+    "mnist/*.py",
+    "losses/*.py",
+    "runs.py",
+    "moments.py",
+    "views.py",
+    but=["losses/boundary.py", "losses/adversarial.py"],
 )
 
 
@@ -33,11 +39,14 @@ def train_all(configs: Iterable[Config], cached: bool = True) -> list[TrainedRun
         place=_place,
         entry=lambda config: _entry(config, datasets[config.dataset]),
     )
-    results = jobs.results([_canonical(config) for config in configs], cached)
+    to_train = [_canonical(config) for config in configs]
+    if cached:
+        to_train = [moments.at_hand(config, jobs.entry) for config in to_train]
+    results = jobs.results(to_train, cached)
 
     runs = []
     for config, arrays in zip(configs, results, strict=True):
-        trained = _canonical(config)
+        trained, arrays = _canonical(config), moments.as_asked(arrays, config.replay)
         settings = config.effective(len(datasets[config.dataset].train.labels))
         pulled = trained.objective().pulls_to_centers()
         title = config.objective().title()
@@ -64,4 +73,4 @@ def _entry(config: Config, dataset: Dataset) -> Path:
     machine = device.type, hardware.native_bf16(device), threads, torch.__version__
     settings = config.effective(len(dataset.train.labels)) | {"dataset": dataset.digest}
     tested = min(config.images or len(dataset.test.labels), len(dataset.test.labels))
-    return cache.entry("mnist", settings, tested, SOURCE.digest(), machine)
+    return cache.entry("mnist", settings, tested, config.replay, SOURCE.digest(), machine)

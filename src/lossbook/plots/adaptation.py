@@ -70,7 +70,7 @@ def boundary_curves(p: np.ndarray, curves: Curves, t: float) -> Figure:
         for axes, values in zip(grid, both, strict=True):
             axes.plot(p, values, ["-", "--", ":"][index % 3], color=colours[index], label=name)
     legend(figure, grid[0].get_lines(), list(curves))
-    for axes, title in zip(grid, ["loss", "gradient with respect to z"], strict=True):
+    for axes, title in zip(grid, ["loss", "gradient in z"], strict=True):
         axes.axvline(t, color=GREY, linewidth=0.6)
         axes.axhline(0, color=GREY, linewidth=0.6)
         axes.secondary_xaxis("top").set_xticks([t], [f"t = {t:g}"])

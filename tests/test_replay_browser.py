@@ -1,0 +1,145 @@
+"""The site's controls, by keyboard, pointer and touch, on a page that has just two figures."""
+
+import base64
+import io
+import shutil
+from importlib.metadata import distribution
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from lossbook import plots, show
+from lossbook.core import files
+from lossbook.runs import Run, as_arrays
+from lossbook.site.sphinx_ext import SCRIPTS
+
+pytestmark = pytest.mark.xdist_group("replay")
+HEAD = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<link rel="stylesheet" href="book.css">
+<script src="sliders.js"></script><script src="enlarge.js"></script>"""
+STEPS, GREYS = range(1, 12), [40, 120, 200]
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    arrays = {
+        "status": "ok", "classes": ["<i>cat</i>", "dog"], "replay/labels": [1, 0, 1],
+        "replay/steps": STEPS,
+        "replay/features": [step * np.array([[0, 1], [1, 0], [-1, -1]]) for step in STEPS],
+        "replay/images": [np.full((1, 28, 28), grey, np.uint8) for grey in GREYS],
+    }  # fmt: skip
+    run, p = Run({"loss": "<u>mine</u>"}, as_arrays(arrays)), np.array([0.1, 0.9])
+    curves = {t: {"bce": (p * t, p - t)} for t in (0.25, 0.5)}
+    sliders = [plots.sliders.replay_slider([run]), plots.sliders.boundary_slider(p, curves, 0.5)]
+    png = io.BytesIO()
+    Image.new("L", (884, 300)).save(png, "PNG")
+
+    folder = shutil.copytree(files.ROOT / "book/_static", tmp_path_factory.mktemp("page") / "a")
+    shutil.copy(distribution("plotly").locate_file(SCRIPTS["plotly"]), folder)
+    figures = [show.picture_html(png.getvalue(), "Caption", "Stills", each) for each in sliders]
+    (folder / "page.html").write_text(HEAD + "".join(figures), encoding="utf-8")
+    return (folder / "page.html").as_uri()
+
+
+@pytest.fixture(scope="module")
+def phone(needs):
+    programs = map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])
+    program = next(filter(None, programs), None)
+    needs(program, "Chromium or Chrome on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        size = {"width": 375, "height": 700}
+        yield browser.new_context(viewport=size, has_touch=True, is_mobile=True, offline=True)
+
+
+@pytest.fixture
+def page(phone, address):
+    """A replay on it advances only by `clock.tick()`. Any error on it fails the test."""
+    page, problems = phone.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error.message))
+    page.on("console", lambda message: problems.append(message.text))
+    page.goto(address)
+    page.wait_for_selector(".point")
+    page.evaluate("() => { window.setInterval = (tick, wait) => (window.clock = { tick, wait }) }")
+    yield page
+    page.close()
+    assert not problems
+
+
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def grey_of(image):
+    png = base64.b64decode(image.evaluate("image => image.href.baseVal").partition(",")[2])
+    return Image.open(io.BytesIO(png)).convert("L").getpixel((9, 9))
+
+
+def test_the_keyboard_reaches_every_control(page):
+    step, dot = page.get_by_role("slider", name="step"), page.locator(".point").first
+    expect(step).to_have_attribute("aria-valuetext", "step = 1")
+    expect(page.get_by_role("button", name="Pause")).to_have_count(0)
+    before = dot.get_attribute("transform")
+    for key in ["Tab", "Tab", "Tab", "ArrowRight"]:
+        page.keyboard.press(key)
+    expect(step).to_have_attribute("aria-valuetext", "step = 2")
+    expect(dot).not_to_have_attribute("transform", before)
+
+    for key in ["Shift+Tab", "Enter"]:
+        page.keyboard.press(key)
+    page.evaluate("clock.tick()")
+    expect(step).to_have_attribute("aria-valuetext", "step = 3")
+    expect(page.get_by_role("button", name="Pause")).to_be_focused()
+
+    for key in ["Space", "Tab", "Tab", "Enter", "Enter"]:
+        page.keyboard.press(key)
+    expect(page.get_by_role("button", name="Pause")).to_have_count(0)
+    expect(page.get_by_role("status")).to_have_text("Image 2 is of class <i>cat</i>.")
+    expect(page.locator("i, u")).to_have_count(0)
+
+    for key in ["Tab", "Tab", "Tab", "ArrowLeft"]:
+        page.keyboard.press(key)
+    expect(page.locator(".annotation").first).to_have_text("t = 0.25")
+
+
+def test_a_finger_or_a_pointer_works_them_too(page):
+    dots, image = page.locator(".point"), page.locator(".lossbook-plot image")
+    step = page.get_by_role("slider", name="step")
+    step.tap()
+    expect(step).to_have_attribute("aria-valuetext", "step = 6")
+    page.touchscreen.tap(*middle(dots.nth(2)))
+    assert grey_of(image) == GREYS[2]
+    page.mouse.move(*middle(dots.nth(0)))
+    expect(page.get_by_role("status")).to_contain_text("Image 1")
+    assert grey_of(image) == GREYS[0]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    page.get_by_role("button", name="Enlarge: Stills").first.tap()
+    assert page.locator("dialog img").bounding_box()["width"] == 884
+    page.get_by_role("button", name="Close").tap()
+    expect(page.locator("dialog")).to_have_count(0)
+
+
+def test_reduced_motion_gets_a_few_slow_stills_and_print_gets_the_pictures(page):
+    page.emulate_media(reduced_motion="reduce")
+    page.get_by_role("button", name="Play").first.tap()
+    assert page.evaluate("clock.wait") >= 1000
+    page.evaluate("for (let still = 0; still < 5; still++) clock.tick()")
+    expect(page.get_by_role("slider", name="step")).to_have_value("10")
+    expect(page.get_by_role("button", name="Pause")).to_have_count(0)
+
+    expect(page.locator("img:visible")).to_have_count(2)
+    page.emulate_media(media="print")
+    expect(page.locator("img:visible")).to_have_count(2)
+    expect(page.locator("input:visible")).to_have_count(0)
+
+
+def test_without_plotly_there_are_just_the_pictures(phone, address):
+    with phone.new_page() as page:
+        page.route("**/plotly.min.js", lambda route: route.abort())
+        page.goto(address)
+        expect(page.locator("img:visible")).to_have_count(2)
+        expect(page.locator("input")).to_have_count(0)
