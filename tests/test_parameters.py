@@ -73,6 +73,7 @@ def test_papermills_strings_mean_what_they_say():
     assert (p.normalize, p.seeds, p.lr, p.epochs) == (False, (1, 2), 0.001, None)
     assert p.out_dir.name == "2024"
     assert check("softmax", seeds="'[1,2]'").seeds == (1, 2)  # As cmd.exe hands it over.
+    assert (check("osda", steps="1e3").steps, check("softmax", images="2e3").images) == (1000, 2000)
     assert check("softmax", seeds=3).seeds == (3,)
     assert check("osda", tasks="('A-W', \"D-A\")").tasks == ("A-W", "D-A")
 

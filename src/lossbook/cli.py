@@ -59,9 +59,13 @@ def build(folder: Annotated[Path, Argument(help="The book's folder.")] = Path())
 
 @app.command()
 def sweep(
-    file: Annotated[Path, Argument(help="YAML with the keys chapter, fixed and grid.")],
+    file: Annotated[
+        Path, Argument(help="YAML with chapter, grid, and perhaps fixed and baseline.")
+    ],
     out: Annotated[Path, Option(help="Where the notebooks, results.csv and report.html go.")],
-    jobs: Annotated[int | None, Option(min=1, help="Points at once. Default: one a core.")] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Points at once. Default: one a core, or one on a GPU.")
+    ] = None,
     scheduler: Annotated[str | None, Option(help="The address of a dask scheduler.")] = None,
 ) -> None:
     """Run a chapter over a grid of parameters. Run it again to finish or grow the grid."""

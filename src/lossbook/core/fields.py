@@ -1,5 +1,6 @@
 """The kinds of value that settings take, read the way people type them."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -14,6 +15,9 @@ LARGEST = 1e30
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
+    if isinstance(value, str):  # pydantic takes the number 1e3 as a whole one, but not the text.
+        with contextlib.suppress(ValueError):
+            return float(value)
     return value
 
 
@@ -98,6 +102,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
 Width = Annotated[int, Field(ge=1, le=4096), _NUMBER]
 BatchSize = Annotated[int, Field(ge=2, le=4096), _NUMBER]  # A loss on pairs needs its square.
 Device = Annotated[str, AfterValidator(check_device)]
+Images = Annotated[int, Field(ge=200), _NUMBER]
 
 AnyPath = Annotated[Path, BeforeValidator(path)]
 Folder = Annotated[AnyPath, AfterValidator(_folder)]

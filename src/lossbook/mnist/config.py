@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import PlainValidator, model_validator
 
 from lossbook.core import fields
 from lossbook.mnist.loss_config import LossConfig
@@ -39,7 +39,7 @@ class Config(LossConfig):
     epochs: fields.Maybe[fields.Positive] = None
     lr: fields.Maybe[fields.Positive] = None
     batch_size: fields.BatchSize = 128
-    images: fields.Maybe[Annotated[int, Field(ge=200)]] = None
+    images: fields.Maybe[fields.Images] = None
     label_noise: fields.Share = 0.0
     holdout: bool = False
     seed: fields.Seed = 0
