@@ -49,7 +49,7 @@ def test_the_moments_are_distinct_and_span_the_run(steps):
 
 def test_a_replay_changes_no_number_and_no_identity(run):
     [plain] = mnist.train_all([TINY], cached=False)
-    assert_same(moments.as_asked(run.arrays, replay=False), plain.arrays)
+    assert_same(moments.without_replay(run.arrays), plain.arrays)
     assert run.row() == plain.row()
     assert TINY.replace(replay=True).model_dump() == TINY.model_dump()
 
@@ -72,7 +72,7 @@ def test_nor_for_a_head_that_changes_whenever_it_is_asked():
 
     kept, plain = mnist.train_all(TINY.replace(loss=_Restless, replay=r) for r in (True, False))
     assert "replay/regions" in kept.arrays
-    assert_same(moments.as_asked(kept.arrays, replay=False), plain.arrays)
+    assert_same(moments.without_replay(kept.arrays), plain.arrays)
 
 
 def test_a_run_with_a_replay_serves_both_requests(empty_cache, monkeypatch, run):
@@ -142,7 +142,7 @@ def test_a_gif_has_a_frame_for_each_moment(tmp_path):
 
 
 def test_what_cannot_be_replayed_is_refused(tmp_path, run):
-    plain = Run(run.settings, moments.as_asked(run.arrays, replay=False))
+    plain = Run(run.settings, moments.without_replay(run.arrays))
     for runs, name, cause in [
         (plain, "a.gif", "replay=True"),
         (made_up(status="diverged"), "a.gif", "diverge"),

@@ -9,20 +9,18 @@ With M moments, N images, K classes and features of width D, these are arrays of
 """
 
 import copy
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lossbook.core.cache import Arrays
-from lossbook.core.config import Config
+from lossbook.core.jobs import Jobs
 from lossbook.views import views
 
-AnyConfig = TypeVar("AnyConfig", bound=Config)
-Scores = Callable[[Tensor], Tensor]  # Features (N, D) to class scores (N, K).
+Classify = Callable[[Tensor], Tensor]  # Features (N, D) to labels (N,).
 PREFIX = "replay/"
 MOMENTS, IMAGES, PIXELS = 50, 400, 200
 
@@ -65,31 +63,37 @@ class Recorder:
             yield features
 
     @torch.no_grad()
-    def arrays(self, features: np.ndarray, scores: Scores | None, **kept: Any) -> Arrays:
-        """The replay of `features` (M, N, D), with the regions of `scores`, and the rest."""
+    def arrays(self, features: np.ndarray, classify: Classify | None, **kept: Any) -> Arrays:
+        """The replay of `features` (M, N, D), with the regions of `classify`, and the rest."""
         kept |= {"steps": self._steps, "features": features}
-        if scores and features.shape[2] == 2:
+        if classify and features.shape[2] == 2:
             shown = np.concatenate([features, kept.get("centers", features)], axis=1)
             pairs = zip(self.revisit(), views(shown), strict=True)
-            kept["regions"] = [self._regions(view, scores) for _, view in pairs]
+            kept["regions"] = [self._regions(view, classify) for _, view in pairs]
         return {PREFIX + name: np.asarray(value) for name, value in kept.items()}
 
-    def _regions(self, view: np.ndarray, scores: Scores) -> np.ndarray:
+    def _regions(self, view: np.ndarray, classify: Classify) -> np.ndarray:
         """The class of every pixel of a view, from the top row down."""
         left, right, bottom, top = view
         middles = (np.arange(PIXELS) + 0.5) / PIXELS
         x, y = np.meshgrid(left + (right - left) * middles, top - (top - bottom) * middles)
         points = torch.tensor(np.column_stack([x.flat, y.flat])).float().to(self._device)
-        classes = torch.cat([scores(part).argmax(dim=1) for part in points.split(4000)]).cpu()
+        classes = torch.cat([classify(part) for part in points.split(4000)]).cpu()
         return classes.view(PIXELS, PIXELS).numpy().astype(np.min_scalar_type(int(classes.max())))
 
 
-def at_hand(config: AnyConfig, entry: Callable[[AnyConfig], Path]) -> AnyConfig:
-    """The config to look up in the cache. A run with a replay also serves those who want none."""
-    with_replay = config.replace(replay=True)
-    return with_replay if entry(with_replay).exists() else config
+def results(jobs: Jobs[Any], configs: Sequence[Any], cached: bool) -> list[Arrays]:
+    """As `jobs.results`, but a cached run with a replay also serves a config that wants none.
+
+    That config does not get the replay, so no result depends on what the cache held.
+    """
+    at_hand = []
+    for config in configs:
+        with_replay = config.replace(replay=True)
+        at_hand.append(with_replay if cached and jobs.entry(with_replay).exists() else config)
+    found = zip(configs, jobs.results(at_hand, cached), strict=True)
+    return [arrays if config.replay else without_replay(arrays) for config, arrays in found]
 
 
-def as_asked(arrays: Arrays, replay: bool) -> Arrays:
-    """Without a replay that was not asked for, so that nothing depends on what the cache held."""
-    return {name: array for name, array in arrays.items() if replay or not name.startswith(PREFIX)}
+def without_replay(arrays: Arrays) -> Arrays:
+    return {name: array for name, array in arrays.items() if not name.startswith(PREFIX)}

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lossbook import moments
 from lossbook.core import hardware
@@ -87,11 +88,15 @@ def _replay(recorder: moments.Recorder, objective: Objective, watched: Images) -
         features.append(objective.project(raw).cpu().numpy())
         if (now := objective.centers()) is not None and objective.pulls_to_centers():
             centers.append(now.detach().cpu().numpy().copy())
-    kept = {"images": watched.images, "labels": watched.labels}
+    kept: dict[str, Tensor | np.ndarray] = {"images": watched.images, "labels": watched.labels}
     if centers:
         kept["centers"] = np.array(centers)
-    classify = None if objective.scores(raw) is None else objective.scores
-    return recorder.arrays(np.array(features), classify, **kept)
+
+    def classify(points: Tensor) -> Tensor:
+        return objective.scores(points).argmax(dim=1)  # type: ignore[union-attr]
+
+    has_classifier = objective.scores(raw) is not None
+    return recorder.arrays(np.array(features), classify if has_classifier else None, **kept)
 
 
 @torch.no_grad()

@@ -39,14 +39,11 @@ def train_all(configs: Iterable[Config], cached: bool = True) -> list[TrainedRun
         place=_place,
         entry=lambda config: _entry(config, datasets[config.dataset]),
     )
-    to_train = [_canonical(config) for config in configs]
-    if cached:
-        to_train = [moments.at_hand(config, jobs.entry) for config in to_train]
-    results = jobs.results(to_train, cached)
+    results = moments.results(jobs, [_canonical(config) for config in configs], cached)
 
     runs = []
     for config, arrays in zip(configs, results, strict=True):
-        trained, arrays = _canonical(config), moments.as_asked(arrays, config.replay)
+        trained = _canonical(config)
         settings = config.effective(len(datasets[config.dataset].train.labels))
         pulled = trained.objective().pulls_to_centers()
         title = config.objective().title()

@@ -76,7 +76,7 @@ def save_gif(runs: Run | Sequence[Run], path: str | Path) -> None:
     files.check_writable(path.parent)
     first, *rest = _frames(films)
     gif = io.BytesIO()
-    durations = [FRAME] * len(rest) + [LAST_FRAME]
+    durations = [LAST_FRAME] + [FRAME] * len(rest)
     first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
     files.write(path, gif.getvalue())
 
@@ -87,8 +87,10 @@ def _frames(films: Sequence[Film]) -> list[Image.Image]:
     figure.set_dpi(120)
     _add_key(figure, films[0].cast)
     canvas, pictures = FigureCanvasAgg(figure), []
-    # The last moment comes first, and its layout holds for all, so that the panels stand still.
-    for share in np.linspace(1, 0, max(len(film.scenes) for film in films)):
+    # The loop opens on its last moment, which is then what a paused GIF shows. That moment's
+    # layout holds for all the others, so that the panels stand still.
+    shares = np.linspace(0, 1, max(len(film.scenes) for film in films))
+    for share in [1, *shares[:-1]]:
         for axes, film in zip(grid, films, strict=True):
             moment = film.moment(share)
             axes.clear()
@@ -100,6 +102,4 @@ def _frames(films: Sequence[Film]) -> list[Image.Image]:
         pictures.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
     # With one palette, a frame stores only the pixels that changed.
     palette = pictures[0].quantize(128, Image.Quantize.FASTOCTREE)
-    return [
-        picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures[::-1]
-    ]
+    return [picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures]
