@@ -9,10 +9,11 @@
 # %% [markdown]
 # # Triplet loss
 #
-# Softmax and center loss both need a classifier. [FaceNet (Schroff et al., 2015)](references.md)
-# does without one, and trains on distances directly. Take an *anchor* image, a *positive* of the
-# same class and a *negative* of another, and ask that the positive be the nearer by a margin. The
-# claim: **distances fall within classes and grow between them.**
+# Softmax and center loss both need a classifier. [FaceNet (Schroff et al.,
+# 2015)](references.md#schroff-et-al-2015) does without one, and trains on distances directly. Take
+# an *anchor* image, a *positive* of the same class and a *negative* of another, and ask that the
+# positive be the nearer by a margin. The claim: **distances fall within classes and grow between
+# them.**
 
 # %% tags=["hide-input"]
 import torch
@@ -246,25 +247,42 @@ chapter.table(
 # distances cannot grow in that way.
 #
 # ## Verdicts
+#
+# Read literally, the claim is about two distances. Here they are, before training and after it.
 
 # %% tags=["hide-input", "recorded"]
-circle = stats.where(records.table("lenets"), normalize=True).set_index("seed")
-chapter.table(
-    circle.filter(regex="positive|negative"),
-    "pair_distances",
-    "Mean squared distances of pairs, for each seed.",
+triplets = table(
+    run.described(loss=run.name) for run in records.load("lenets", loss="triplet")
 )
+distances = {
+    "positive_start": "within, before",
+    "positive_last": "within, after",
+    "negative_start": "between, before",
+    "negative_last": "between, after",
+}
 chapter.table(
-    claims.table(claims.features.triplet()),
-    "verdicts",
-    "Computed from LeNets++, on the circle.",
+    triplets.set_index(["loss", "seed"])[list(distances)].rename(columns=distances),
+    "pair_distances",
+    "Mean squared distances of pairs of test images, within a class and between classes.",
 )
 
 # %% [markdown]
-# *Early* is after 2% of the steps. Every seed ends with its classes about equally far apart, but
-# the early distances differ too much for three seeds to settle the second claim. On [the small
-# network](evidence.ipynb), it is replicated.
+# Neither distance is a fair test alone. An untrained network puts all the images close together, so
+# in the plane the distances within classes *rise* too, along with everything else. On the circle,
+# every layout that is balanced about the origin has nearly the same mean distance between classes,
+# so that number cannot tell a good one from a bad one.
 #
+# So we judge the claim free of scale: by the distance within classes over the distance between
+# them, trained against untrained. We made this rule after we had seen the first results.
+
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    claims.table(claims.features.triplet()),
+    "verdicts",
+    "Computed from LeNets++. " + records.label("lenets"),
+)
+
+# %% [markdown]
 # FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
 # more cramped, so take these as pictures of the mechanism. See [Departures](departures.md).
 #

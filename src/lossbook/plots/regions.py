@@ -9,7 +9,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from lossbook.plots.features import feature_grid
-from lossbook.plots.style import class_colours, flag, log_y, panels, set_title, shortened, styled
+from lossbook.plots.labels import Label, write
+from lossbook.plots.style import class_colours, flag, log_y, panels, set_title, styled
 from lossbook.runs import Run
 
 Rule = Callable[[Run, np.ndarray], np.ndarray]  # A run and points (N, 2), to an answer for each.
@@ -60,10 +61,14 @@ def _angle_histograms(axes: Axes, run: Run) -> None:
     x, y = run["test_features"].T
     angles, labels = np.arctan2(y, x), run["test_labels"]
     edges, colours = np.linspace(-np.pi, np.pi, 241), class_colours(len(run.classes))
+    names, ink = [], []
     for label in np.unique(labels):
         counts, _ = np.histogram(angles[labels == label], edges)
         axes.stairs(counts, edges, fill=True, color=colours[label], alpha=0.8)
-        peak = edges[counts.argmax() : counts.argmax() + 2].mean(), 1.2 * counts.max()
-        axes.text(*peak, shortened(run.classes[label], 9), ha="center", va="bottom", size=11)
-    axes.set(xlim=(-np.pi, np.pi), ylim=(0.7, len(labels)), ylabel="images")
+        angle, peak = edges[counts.argmax() : counts.argmax() + 2].mean(), counts.max()
+        names.append(Label(run.classes[label], np.array([angle, peak]), colours[label]))
+        ink += [(angle, height) for height in np.geomspace(1, peak, 20)]
+    axes.set(xlim=(-np.pi, np.pi), ylabel="images")
     log_y(axes)
+    axes.set_ylim(0.7, 5 * np.bincount(labels).max())  # With room for the names.
+    write(axes, names, avoid=np.array(ink))
