@@ -9,12 +9,13 @@
 # %% [markdown]
 # # Beyond the papers
 #
-# The first part of this book pulled classes into tight clusters. The second tried to reject classes
-# that it had never seen. This chapter joins them, with two questions. **How far can open-set
-# adaptation go with today's frozen features? And do compact clusters help to reject the unknown?**
+# The benchmarks of open-set adaptation have about as many unknown images as known ones. Your own
+# folder may hold nothing unknown, nothing known, or ten pictures in all, and you will not know
+# which. **Can one method, with one set of settings, label well at every mix?**
 #
-# We build one recipe, with one set of settings for every task and split. It uses no target label,
-# and is told neither the number nor the share of unknown classes.
+# This chapter builds such a recipe from the class centres of the book's first part. It uses no
+# target label, and is told neither the number nor the share of unknown classes. It is the default
+# for [your own images](your_images.ipynb).
 
 # %% tags=["hide-input"]
 import torch
@@ -22,7 +23,7 @@ import torch
 from lossbook import osda, plots, show, stats
 from lossbook.chapter import Chapter
 from lossbook.evidence import office_tables, recipe_tables, records
-from lossbook.osda import recipe
+from lossbook.osda import labeller, recipe
 from lossbook.runs import table
 
 chapter = Chapter("beyond")
@@ -33,9 +34,10 @@ backbone = "dinov2"  # vgg16, resnet50 or dinov2
 split = "caltech_all"  # caltech, caltech_all, alphabetical or twenty
 known = None  # a list of class names; with unknown, it replaces split
 unknown = None  # a list of class names; with known, it replaces split
-seeds = [0]  # one run for each; pictures show the first
+mix = None  # thins the target to a mix of the first figure, such as "5% unknown"
+seeds = [0]  # one run for each; in the recipe, a seed only draws the mix
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # also train bce, to compare
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -43,66 +45,141 @@ out_dir = None  # a folder for the figures, the tables and results.csv
 p = chapter.check(globals())
 
 # %% [markdown]
+# ## Seven mixes, three methods
+#
+# DINOv2 is a vision transformer trained without labels, and its frozen features already cluster by
+# class. We draw 2, 5, 10 or 20 of Office-31's classes at random as the known ones, afresh for each
+# of the six tasks, and thin the target to seven mixes. *Five and five* is five known images and five
+# unknown ones. Three methods label each target:
+#
+# - **bce** is [Saito's adversarial game](osda.ipynb), for 3,000 steps as in the other studies.
+# - **Plain cosine** gives each image the class of the nearest source mean, or *unknown* if that
+#   cosine is below a fixed bar. It never looks at the rest of the target.
+# - **The recipe** starts from plain cosine, and lets the target correct it.
+
+# %% tags=["hide-input", "recorded"]
+chapter.figure(
+    plots.mixes.by_mix(recipe_tables.first_seed()),
+    "mixes",
+    caption="Each mark is the mean of 24 targets, the same for all three methods: the first seed. "
+    + records.label("recipe_mixes", "recipe_mixes_bce"),
+    alt="For seven mixes, the known images labelled rightly and the unknown ones rejected, by three methods",
+)
+
+# %% [markdown]
+# FIGURE_TEXT
+#
+# One seed is few class sets, so here are more, for the two methods that are cheap to run. `os_star`
+# and `unk` are the figure's two panels, and `auroc` says how well p(unknown) ranks the images,
+# whatever the threshold. [The scores](osda.ipynb#the-scores) are defined with Saito's method.
+
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    recipe_tables.mixes(["os_star", "unk", "auroc"]),
+    "mixes",
+    "In percent, with 95% intervals over the draws of classes and images. "
+    + records.label("recipe_mixes"),
+)
+
+# %% [markdown]
+# TABLE_TEXT
+#
 # ## The recipe
 #
-# Good features, such as those of the vision transformer DINOv2, already cluster by class, so the
-# recipe drops the adversarial game and keeps the [centres](center_loss.ipynb). Features are centred
-# and scaled to unit length, so that a product is a cosine.
+# Features are scaled to unit length, so that a product is a cosine. Five steps follow.
 #
-# **Match to class centres.** Some classes cross between domains better than others, so no one
-# threshold on the cosine suits them all. But a known class's best matches in the target show what a
-# good match looks like. For a target image $x$ and the mean $c_j$ of source class $j$,
+# ### 1. Take out what images have in common
 #
-# $$
-# s_j(x) = \frac{x \cdot c_j}{\text{mean of the ten largest } x' \cdot c_j \text{ in the target}} .
-# $$
-#
-# An image starts as unknown if no class reaches 0.6. No class's scale may fall below half the
-# largest, or a class that is absent from the target would claim whatever is nearest.
+# To some backbones all images look alike, and every cosine is high. Subtracting the source's mean
+# would cure that, but with two classes it would also turn their centres opposite, so that every
+# image leans towards one of them. So we subtract just enough to put the classes at right angles.
+# After that, a cosine means roughly the same for every backbone.
 
 # %% tags=["remove-input"]
-show.source(recipe.relative_similarity)
+show.source(recipe.common_part)
 
 # %% [markdown]
-# Check it by hand, with each class's single best match as its scale. The second class's best cosine
-# is only 0.5, and the image that has it still scores 1.
+# Check it on two classes whose cosine is 0.96. The product should be 0 afterwards.
 
 # %%
-cosines = torch.tensor([[0.9, 0.1], [0.2, 0.5], [0.3, 0.2]])
-for row in recipe.relative_similarity(cosines, torch.eye(2), best=1):
-    print(
-        f"{row[0]:.2f} {row[1]:.2f}", "known" if row.max() >= recipe.KNOWN else "unknown"
-    )
+means = torch.tensor([[0.8, 0.6], [0.6, 0.8]])
+first, second = means - recipe.common_part(means)
+print(f"before {means[0] @ means[1]:.2f}, after {abs(first @ second):.2f}")
 
 # %% [markdown]
-# **Smooth.** Neighbours in the target usually share a class, so each feature is first averaged with
-# its nearest neighbours.
+# The target has a style of its own too, such as being drawn in ink. We take out up to half of
+# whatever part of its mean the known classes cannot explain.
 #
-# **Self-train.** Each known centre moves onto the target images that it accepted. The rejected
-# images get ten centres of their own, from k-means, and all centres then compete for every image.
-
-# %% tags=["remove-input"]
-show.source(recipe.self_train)
-
-# %% [markdown]
-# **Make the classes compact.** Before all that, a linear map shrinks the directions in which images
-# stray from their class's centre, over the source and the confidently matched target images. This
-# is center loss, solved in closed form. The gap between the domains is one such direction, so it
-# shrinks too.
+# ### 2. Make the classes compact
+#
+# A linear map shrinks the directions in which images stray from their centre. Among maps that keep
+# volume, whitening that scatter gives the least [center loss](center_loss.ipynb), so nothing needs
+# training. A source image's centre is its class's mean. A target image has no label, and the mean
+# of its neighbours stands in.
 
 # %% tags=["remove-input"]
 show.source(recipe.whitening)
 
 # %% [markdown]
-# **Average.** k-means depends on its start, so we average the probabilities of five starts.
+# ### 3. Smooth, but only with close neighbours
 #
+# Neighbours in the target usually share a class, so averaging them removes noise. But a lone pair of
+# scissors among calculators has nearest neighbours too, and must not become one of them. A
+# neighbour therefore counts only if it is close.
+
+# %% tags=["remove-input"]
+show.source(labeller.neighbourhood)
+
+# %% [markdown]
+# The first two images below move towards each other. The third stays where it is.
+
+# %%
+images = torch.tensor([[1.0, 0.0, 0.0], [0.8, 0.6, 0.0], [0.0, 0.0, 1.0]])
+print(labeller.neighbourhood(images, images).numpy().round(2))
+
+# %% [markdown]
+# ### 4. Give each class a bar
+#
+# An image's score for class $j$ is its cosine to the centre $c_j$, less a share of its mean cosine
+# to the other centres. It is unknown if it clears no class's bar.
+#
+# A fixed bar is too high for a class that crosses badly between the domains, and too low for one
+# that crosses well and has lookalikes. A bar set only by the class's best matches always lets
+# something through, even if the class is absent. The recipe takes a point between the two:
+#
+# $$
+# \text{bar}_j = \text{usual} + 0.6 \, (\text{best matches of class } j - \text{usual}) .
+# $$
+
+# %% tags=["remove-input"]
+show.source(recipe.class_bars)
+
+# %% [markdown]
+# ### 5. Self-train
+#
+# Each centre moves onto the images that it accepted. The images that it only just rejected form a
+# rival, which is often a lookalike class. The score gains a pull towards the first and away from the
+# second, and the step is made twice.
+
+# %% tags=["remove-input"]
+show.source(recipe.pull)
+
+# %% [markdown]
+# What comes out is a fixed rule: an offset, a matrix, the smoothed target, and a direction and a bar
+# for each class. It labels one image at a time, so it can be
+# [saved and used later](your_images.ipynb#fit-once-label-later).
+
+# %% tags=["remove-input"]
+show.source(labeller.Labeller)
+
+# %% [markdown]
 # ## The live experiment
 
 # %%
 runs = osda.train_all(p.configs(osda.Config, loss="recipe"))
 results = chapter.results(runs)
-rival = osda.train_all(p.configs(osda.Config, loss="bce")) if p.demos else []
-both = table(rival + runs)
+rival = osda.train_all(p.configs(osda.Config, loss="bce", steps=3000) if p.demos else [])
+both = table(runs + rival)
 
 # %% tags=["hide-input"]
 measures = ["os_star", "unk", "hos", "false_rejections"]
@@ -114,13 +191,13 @@ chapter.table(
 chapter.table(
     office_tables.per_task(dict(list(both.groupby("loss"))), "hos"),
     "hos_by_task",
-    "Live: hos on each task.",
+    "Live: hos on each task. It needs both known and unknown images.",
 )
 
 # %% tags=["hide-input"]
 weakest = min(runs[:: len(p.seeds)], key=lambda run: run["os"])
 chapter.figure(
-    plots.adaptation.confusion(weakest, p.configs(osda.Config)[0].classes[0]),
+    plots.adaptation.confusion(weakest, weakest.classes),
     "confusion",
     caption=f"The recipe's weakest live task by os, {weakest.settings['task']}, in percent of each class.",
     alt="A confusion matrix of the known classes and unknown",
@@ -130,132 +207,103 @@ chapter.figure(
 # Look for rows whose diagonal is pale. Their images were either rejected, in the last column, or
 # taken for a class that looks alike.
 #
-# ## What each part earns
+# ## What each step earns
 #
-# All trying was done on sixteen seeded random splits, with 6 to 22 known classes and at least 4
-# unknown. The ablation uses six further random splits, with DINOv2 features. Gains are over the
-# first row, so subtract neighbouring rows to see what one part adds. A row with no ± has no random
-# step.
+# Leave out one step at a time, with ten random known classes and half of the target unknown. The
+# constants were fitted with every step in place, so a change in `hos` is partly a bar that no longer
+# suits. `auroc` depends far less on the bars.
 
 # %% tags=["hide-input", "recorded"]
-parts = {
-    "bce": "plain OSBP (bce)",
-    "centers": "class centres instead",
-    "smoothed": "+ smooth",
-    "self_trained": "+ self-train",
-    "whitened": "+ compact",
-    "full": "+ average: the recipe",
+variants = {
+    "full": "the recipe",
+    "not_centred": "without 1, the common part",
+    "not_compact": "without 2, compactness",
+    "not_smoothed": "without 3, smoothing",
+    "not_self_trained": "without 5, self-training",
+    "cosine": "plain cosine",
 }
-chapter.table(recipe_tables.ablation(parts), "ablation", records.label("recipe_ablation"))
+chapter.table(
+    recipe_tables.ablation(variants), "ablation", records.label("recipe_ablation")
+)
 
 # %% [markdown]
-# Class centres alone are about as good as the adversarial game. The large step is smoothing, which
-# uses the target's own clusters, and self-training adds the next largest. The last two parts are
-# small, and each still earns its place.
+# ABLATION_TEXT
 #
-# ## Do compact clusters help?
+# ## A mean hides bad cases
 #
-# Keep the rest of the recipe, and change only how the linear map is found: not at all, by gradient
-# steps on center loss or on triplet loss, or in closed form.
-
-# %% tags=["hide-input", "recorded"]
-ways = {
-    "not_compact": "no map",
-    "center_loss": "center loss, trained",
-    "triplet_loss": "triplet loss, trained",
-    "full": "center loss, closed form",
-}
-chapter.table(recipe_tables.ablation(ways), "compact", records.label("recipe_ablation"))
-
-# %% [markdown]
-# **A little, and only in closed form.** The trained maps raise known recall, but they draw unknown
-# images into the known classes too, and end no better than no map. Their rates were chosen on the
-# development splits, where larger ones did worse.
-#
-# These were also tried on the development splits, and dropped because they did no better: batch
-# statistics shared between the domains in OSBP, starting from OSBP's predictions or mixing them in,
-# a ridge classifier in place of centres, label propagation, mutual neighbours, centring each domain
-# on its own, and guessing the number of unknown centres from the share rejected.
-#
-# ## On the published splits
-#
-# **Two recipes were ever scored on these splits**, each frozen and committed first. The one here
-# adds guards to the other, for targets that are tiny or lack some known classes. They were chosen
-# on development splits. The goals are those that we set ourselves beforehand.
+# Take the simplest folder of all: two known classes, and nothing unknown. Every rejection is then a
+# mistake.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    recipe_tables.recipe_against_targets(),
-    "published_splits",
-    "Mean hos. " + records.label("recipe_published"),
+    recipe_tables.two_classes(),
+    "two_classes",
+    "The percentage of images rejected, over random pairs of classes on the six tasks. "
+    + records.label("recipe_no_unknown"),
 )
-recorded = stats.where(records.table("recipe_published"), loss="recipe")
+
+# %% [markdown]
+# PAIRS_TEXT
+#
+# ## On the published splits
+
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    recipe_tables.published(),
+    "published_splits",
+    "The mean over six tasks. The recipe has no random step, and so no interval. "
+    + records.label("recipe_published", "recipe_published_bce")
+    + " The other bce runs are those of the chapters before.",
+)
+recorded = records.table("recipe_published")
 cells = {
     ", ".join(key): rows
     for key, rows in recorded.groupby(["backbone", "split"], sort=False)
 }
 chapter.table(
-    office_tables.per_task(cells, "hos"), "recipe_by_task", "The recipe, on each task."
+    office_tables.per_task(cells, "hos"), "published_tasks", "The recipe, on each task."
 )
 
 # %% [markdown]
-# The recipe beats plain bce clearly on every row. It meets two of its five goals and misses three,
-# by most on `caltech_all`. There it is above the published DINOv2 results below and just under the
-# CLIP ones, all of which use far larger backbones.
+# PUBLISHED_TEXT
 #
-# Most of the remaining errors are in the two tasks that have Amazon as their target. Their sources
-# are small, and the target's product photos vary far more than the source's do. The other four
-# tasks are much nearer to perfect.
+# For scale, here is the range of the results by other methods that we could check.
+# `data/published.csv` names each, with its caveats.
 
 # %% tags=["hide-input", "recorded"]
-for name in ("caltech_all", "twenty"):
-    chapter.table(
-        office_tables.published(name, "hos"), f"published_{name}", f"Published on {name}."
-    )
+chapter.table(recipe_tables.others(), "others", "Mean hos, as reported by others.")
 
 # %% [markdown]
-# Three cautions apply. Development used the same images as these splits, with the classes divided
-# differently. Early exploration, before this recipe, did look at the published splits. And
-# backbones and their pretraining differ between rows, so a gap between two rows is not all due to
-# the method.
+# This is no ranking, and we claim no record. The backbones and their pretraining differ, and newer
+# results exist that we could not read.
 #
-# ## When nothing is unknown
-
-# %% tags=["hide-input", "recorded"]
-chapter.table(
-    stats.summary(
-        records.table("recipe_no_unknown"),
-        ["loss"],
-        ["os_star", "false_rejections"],
-        stats.SPLITS,
-    ),
-    "no_unknown",
-    "The ablation's splits, without their unknown classes. "
-    + records.label("recipe_no_unknown"),
-)
-
-# %% [markdown]
-# The recipe rejects fewer known images than bce does, but still many: it always lets the
-# worst-matched images found centres of their own. It has the opposite weakness too: in a target
-# with no known class at all, the best matches are still accepted.
+# ## What was looked at
+#
+# - **The constants were fitted**, by gradient descent and then rounded, to labelled development
+#   problems: random class sets of Office-31 at these seven mixes, sources of one and four images a
+#   class, and harder shifts (MNIST to USPS, and pictures to edge drawings and to clip art).
+# - **The recorded class sets are fresh draws, but their images are not new.** Development used the
+#   same Office-31 pictures, so expect lower scores on others, and much lower across a harder shift.
+# - **Three recipes were ever scored on the published splits**, each frozen and committed first. This
+#   is the third. Early exploration, before any of them, did look at those splits.
+# - Plain cosine's bar was chosen on development class sets too. bce keeps Saito's settings.
 #
 # ## Exercises
 #
-# **1.** What would happen to a known class that is absent from the target, if scales had no floor?
+# **1.** Subtract the whole mean in step 1. What is the cosine between the two classes, and why does
+# that make rejecting hard?
 #
 # <details><summary>Solution</summary>
 #
-# Its scale would be set by its best matches, however poor. Here no image resembles the second
-# class. With no floor, the last image would score 0.1 / 0.1 = 1 for it. With the floor, it stays
-# unknown.
+# It is −1. An image's cosine to one centre is then minus its cosine to the other, so the better of
+# the two is never negative, and the classes no longer ask two separate questions.
 #
 # ```python
 # import torch
 #
-# from lossbook.osda.recipe import relative_similarity
-#
-# cosines = torch.tensor([[0.9, 0.0], [0.8, 0.05], [0.1, 0.1]])
-# print(relative_similarity(cosines, torch.eye(2), best=1))
+# means = torch.tensor([[0.8, 0.6], [0.6, 0.8]])
+# first, second = means - means.mean(dim=0)
+# print(torch.cosine_similarity(first, second, dim=0))
 # ```
 #
 # </details>
@@ -268,7 +316,8 @@ chapter.table(
 # papermill book/beyond.ipynb out.ipynb -p known '[monitor,stapler,phone]' -p unknown '[laptop_computer,punchers,mobile_phone]'
 # ```
 #
-# The two methods fail in opposite ways. bce takes most lookalikes for known classes, so its `unk`
-# is low. The recipe rejects them, and pays with more `false_rejections`.
+# Compare each method's `unk` with that of the default split, and read the last row of the confusion
+# matrix. Nothing in the source says whether a laptop is a kind of monitor. The cure is to give the
+# lookalike a source class of its own.
 #
 # </details>

@@ -10,7 +10,8 @@
 # # Your own images
 #
 # You have labelled images from one place, and unlabelled images from another that may also show new
-# things. This chapter gives each new image one of your labels, or `unknown`.
+# things. This chapter gives each new image one of your labels, or `unknown`, and saves a model
+# that labels later ones.
 #
 # ```text
 # source/                 target/
@@ -30,16 +31,16 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lossbook import osda, plots, show, stats
+from lossbook import images, osda, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.images import demo, domains, predictions
-from lossbook.images.embed import embed
+from lossbook.images import demo, domains, labelling, predictions
 
 chapter = Chapter("your_images")
 
 # %% tags=["parameters"]
 source = None  # a folder of class folders; None runs a small demonstration
 target = None  # a folder of images, loose or in class folders
+model = None  # a model.npz from an earlier run, in place of source
 backbone = None  # dinov2 (the default for folders), resnet50, vgg16 or pixels
 weights = None  # a file with the backbone's weights; None downloads them
 loss = "recipe"  # recipe, bce or symmetric_kl
@@ -47,7 +48,7 @@ steps = 1000  # training steps, for bce and symmetric_kl
 seeds = [0]  # one run for each; predictions come from the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
-out_dir = None  # a folder for the figures, the tables and results.csv
+out_dir = None  # a folder for the figures, the tables, the predictions and the model
 
 # %% tags=["hide-input"]
 p = chapter.check(globals())
@@ -56,19 +57,26 @@ p = chapter.check(globals())
 # ## The folders
 
 # %% tags=["hide-input"]
-folders = p.source, p.target
-if p.source is None:
+source_folder, target_folder = p.source, p.target
+if p.target is None:
     scratch = TemporaryDirectory()
-    folders = demo.write_digits(Path(scratch.name))
+    source_folder, target_folder = demo.write_digits(Path(scratch.name))
     show.text(
         "No folders were given, so this is a demonstration. The source is MNIST digits 0 to 4. "
         "The target is other images of 0 to 7, tilted and blurred."
     )
-data = domains.read(*folders)
-show.text(
-    f"{len(data.source)} source images in {len(data.classes)} classes "
-    f"({', '.join(data.classes)}), and {len(data.target)} target images."
-)
+
+if p.model:
+    fitted = osda.Model.load(p.model)
+    data = domains.read_target(target_folder, fitted.classes)
+    origin = f"The model {p.model.name}, fitted by {fitted.loss} on {fitted.backbone},"
+else:
+    data = domains.read(source_folder, target_folder)
+    origin = f"The source of {len(data.source)} images"
+show.text(f"{origin} has {len(data.classes)} classes: {', '.join(data.classes)}.")
+show.text(f"Images in the target: {len(data.target)}.")
+for note in data.notes:
+    show.text(note)
 
 # %% [markdown]
 # ## Embed, then adapt
@@ -78,38 +86,39 @@ show.text(
 # network at all, just the image in grey at 14×14. It needs no download, and is far too weak for
 # photographs.
 #
-# The default method is the [recipe](beyond.ipynb), which learns from the target's own clusters. It
-# works best with ten or more target images of each class, and it assumes that at least one source
-# class occurs there.
+# The default method is the [recipe](beyond.ipynb). The target may hold any mix of known and unknown
+# images, or a single picture. The recipe learns from the target's own clusters, so it does better
+# with more of them, and when the source shows each class in some variety.
 
 # %%
-embedder = p.backbone or ("dinov2" if p.source else "pixels")
-features = embed(data.source + data.target, embedder, p.device, p.weights)
-configs = [
-    osda.Config(loss=p.loss, steps=p.steps, seed=s, device=p.device) for s in p.seeds
-]
-runs = [
-    osda.train_on(features, data.source_labels, data.target_labels, c) for c in configs
-]
-results = chapter.results(run.described(backbone=embedder) for run in runs)
+configs = p.configs(images.Config)
+if p.model:
+    runs = [labelling.apply(fitted, data, configs[0])]
+else:
+    runs = [labelling.adapt(data, config) for config in configs]
+    fitted = runs[0].model
+results = chapter.results(runs)
 
 # %% [markdown]
 # ## The predictions
 
 # %% tags=["hide-input"]
-predicted = predictions.table(runs[0], data, folders[1])
+predicted = predictions.table(runs[0], data, target_folder)
 chapter.save(predicted, "predictions")
+chapter.write("model.npz", fitted.to_bytes())
 chapter.table(
     predicted.label.value_counts().to_frame("images"),
     "label_counts",
     "How many images got each label.",
 )
 if p.out_dir is None:
-    show.text("Set out_dir to save a row for every image in predictions.csv.")
+    show.text(
+        "Set out_dir to save predictions.csv, with a row for each image, and model.npz."
+    )
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.adaptation.gallery(predictions.extremes(predicted, folders[1])),
+    plots.adaptation.gallery(predictions.extremes(predicted, target_folder)),
     "gallery",
     caption="The target images with the highest and the lowest p(unknown), with their labels.",
     alt="Two rows of target images: the most unknown above, the least unknown below",
@@ -148,6 +157,30 @@ else:
 # last column for false rejections. [The manual](manual/data.md) lists the image formats, the layout
 # of `predictions.csv`, and how to supply weights with no network.
 #
+# ## Fit once, label later
+#
+# Fitting looks at the whole target, so there an image's label can depend on its companions. The
+# `model.npz` in `out_dir` is the rule that came out. It needs no source, and it labels each image on
+# its own: alone or among a thousand, a picture gets the same label.
+#
+# ```bash
+# papermill book/your_images.ipynb out.ipynb -p model out/mine/model.npz -p target new -p out_dir out/new
+# ```
+#
+# The same in Python:
+#
+# ```text
+# from lossbook import images, osda
+#
+# images.fit("source", "target").save("model.npz")
+# table = images.label(osda.Model.load("model.npz"), "new")
+# ```
+#
+# Fit on a target like the images to come, and fit again when they change in kind. The file holds
+# plain arrays and no code. It names its backbone and its classes, and is refused with another
+# backbone or other weights. The recipe's also holds a feature vector for each target image, so share
+# it only with those who may see the pictures.
+#
 # ## Exercises
 #
 # **1.** Run the demonstration with Saito's method in place of the recipe.
@@ -158,7 +191,7 @@ else:
 # papermill book/your_images.ipynb out.ipynb -p loss bce -p out_dir out/bce
 # ```
 #
-# Compare `out/bce/results.csv` with the table above. The recipe was developed on pretrained
+# Compare `out/bce/results.csv` with the table above. The recipe was developed mostly on pretrained
 # features, and raw pixels need not suit it.
 #
 # </details>

@@ -20,14 +20,14 @@ def per_task(
     rows = {}
     for name, group in groups.items():
         columns = dict(list(group.groupby("task"))) | {"mean": group}
-        rows[name] = {task: _percent(*interval(by_seed(r, measure))) for task, r in columns.items()}
+        rows[name] = {task: percent(*interval(by_seed(r, measure))) for task, r in columns.items()}
     table = pd.DataFrame(rows).T
     if published is not None:
-        table = pd.concat([table, published.reindex(columns=table.columns).map(_percent)])
+        table = pd.concat([table, published.reindex(columns=table.columns).map(percent)])
     return table.rename_axis(measure)
 
 
-def _percent(mean: float, half: float = np.nan) -> str:
+def percent(mean: float, half: float = np.nan) -> str:
     """To one place, so that a column lines up."""
     if np.isnan(mean):
         return "–"

@@ -15,6 +15,7 @@ class Config(MethodConfig):
 
     source: fields.Maybe[fields.Folder] = None
     target: fields.Maybe[fields.Folder] = None
+    model: fields.Maybe[fields.File] = None
     backbone: fields.Maybe[Backbone] = None
     weights: fields.Maybe[fields.File] = None
     steps: fields.Count = 1000
@@ -23,9 +24,13 @@ class Config(MethodConfig):
 
     @model_validator(mode="after")
     def _check_folders(self) -> Self:
-        if (self.source is None) != (self.target is None):
+        if self.model and (self.source or not self.target):
+            raise ValueError("model takes the place of source: give it a target, and no source")
+        if not self.model and (self.source is None) != (self.target is None):
             raise ValueError("source and target go together: give both folders, or neither")
         return self
 
     def unused(self) -> set[str]:
+        if self.model:
+            return {"loss", "t", "lambda1", "steps", "seed"}
         return super().unused() | ({"steps"} if self.loss == "recipe" else set())

@@ -2,10 +2,11 @@ from . import office31 as office31
 from . import scores as scores
 from . import training as training
 from .config import Config as Config
+from .fitted import Model as Model
 from .gradients import curves as curves
+from .own import train_on as train_on
 from .recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
 from .recorded import fingerprint as fingerprint
 from .recorded import kept as kept
 from .runs import train_all as train_all
 from .runs import train_custom as train_custom
-from .runs import train_on as train_on

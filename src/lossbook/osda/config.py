@@ -12,8 +12,7 @@ from lossbook.osda.catalogue import OFFICE31, Catalogue, catalogue
 from lossbook.osda.method_config import SOURCE_ONLY, MethodConfig
 
 Variant = Literal[
-    "centers", "smoothed", "self_trained", "whitened", "full",
-    "not_compact", "center_loss", "triplet_loss",
+    "full", "not_centred", "not_compact", "not_smoothed", "not_self_trained", "cosine",
 ]  # fmt: skip
 Mix = Literal[
     "nothing unknown", "5% unknown", "half unknown", "95% unknown", "nothing known",
@@ -28,7 +27,7 @@ class Config(MethodConfig):
     `random_known` replaces it too: so many classes are drawn by seed and task, and the rest are
     unknown. `unknown_share` thins the target at random until that share of its images is unknown,
     and `mix` until it has one of seven named mixes.
-    `variant` picks a row of the recipe's ablation.
+    `variant` leaves a step out of the recipe, or is its baseline, `cosine`.
     """
 
     OTHER_METHODS = (SOURCE_ONLY, "recipe")

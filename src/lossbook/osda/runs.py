@@ -1,10 +1,8 @@
 """From configs to scored runs, through the cache. Target labels are used here only, to score."""
 
-import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +11,11 @@ import torch
 from lossbook.core import cache, hardware
 from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
-from lossbook.core.errors import InputError
 from lossbook.core.parallel import Tick, run_jobs
 from lossbook.osda import features, recipe, training
 from lossbook.osda.config import Config
 from lossbook.osda.features import Benchmark, Problem
+from lossbook.osda.fitted import as_output
 from lossbook.osda.method_config import SOURCE_ONLY, MethodConfig
 from lossbook.osda.scores import score
 from lossbook.osda.training import BoundaryLoss
@@ -27,8 +25,6 @@ SOURCE = cache.Source(
     "osda/*.py", "runs.py", "losses/adversarial.py", "losses/boundary.py", "losses/checks.py",
     "losses/precision.py",
 )  # fmt: skip
-# The recipe's ablation trains with these too.
-RECIPE_SOURCE = cache.Source("losses/*.py")
 Benchmarks = dict[str | Path, Benchmark]
 
 
@@ -57,52 +53,6 @@ def train_custom(configs: Iterable[Config], loss: BoundaryLoss, name: str) -> li
     return [run.described(loss=name) for run in runs]
 
 
-def train_on(
-    matrix: np.ndarray, source_labels: np.ndarray, labels: np.ndarray | None, config: Config
-) -> Run:
-    """Adapt to your own features: the rows of `matrix` are the source's, then the target's.
-
-    Labels are numbers or text. `labels` are the target's, if you have them, and only score: any
-    that the source lacks is unknown. Predictions index `run.classes`. Never cached.
-    """
-    rows = features.as_matrix(matrix, "The features")
-    classes, source_index, target_index = _indexed(len(rows), source_labels, labels)
-    source, target = torch.arange(len(rows)).tensor_split([len(source_index)])
-    problem = Problem(source, torch.from_numpy(source_index).long(), target, config.seed)
-    work = partial(_solve, rows, [problem])
-    [[output]] = run_jobs(work, [config], config.steps, cores(), hardware.resolve(config.device))
-    run = as_run(config, score(output, target_index, len(classes)), classes)
-    benchmark_only = ("task", "backbone", "features", "split", "known", "unknown", "variant")
-    settings = {name: value for name, value in run.settings.items() if name not in benchmark_only}
-    return dataclasses.replace(run, settings=settings)
-
-
-def _indexed(
-    rows: int, source_labels: np.ndarray, labels: np.ndarray | None
-) -> tuple[list[str], np.ndarray, np.ndarray | None]:
-    """The source's classes, and both sets of labels as 0 to K−1, with K for unknown."""
-    source = np.asarray(source_labels)
-    if source.ndim != 1 or len(source) >= rows:
-        raise InputError(
-            f"source_labels has the shape {source.shape}. It must be one label for each source "
-            f"row, and leave some of the {rows} rows for the target."
-        )
-    classes, source_index = np.unique(source, return_inverse=True)
-    if len(classes) < 2:
-        raise InputError("The source needs at least two classes")
-    names = [str(name) for name in classes]
-    if labels is None:
-        return names, source_index, None
-
-    target = np.asarray(labels)
-    if target.shape != (rows - len(source),):
-        raise InputError(f"The target has {rows - len(source)} rows, and labels {target.shape}")
-    index = {name: number for number, name in enumerate(classes.tolist())}
-    index |= {name: number for number, name in enumerate(names)}  # As in ["0", "1", "unknown"].
-    found = [index.get(label, index.get(str(label), len(names))) for label in target.tolist()]
-    return names, source_index, np.array(found)
-
-
 def as_run(config: MethodConfig, arrays: Arrays, classes: Sequence[str]) -> Run:
     score_name = "entropy / log K" if config.loss == SOURCE_ONLY else "p(unknown)"
     return Run(config.effective(), arrays | {"classes": np.array(classes)}, score_name=score_name)
@@ -111,9 +61,8 @@ def as_run(config: MethodConfig, arrays: Arrays, classes: Sequence[str]) -> Run:
 def _entry(config: Config, benchmark: Benchmark) -> Path:
     """The features count by their content, wherever they lie."""
     settings = config.effective() | {"features": benchmark.digest}
-    source = SOURCE.digest(), config.loss == "recipe" and RECIPE_SOURCE.digest()
     device = hardware.resolve(config.device).type
-    return cache.entry("osda", settings, source, device, torch.__version__)
+    return cache.entry("osda", settings, SOURCE.digest(), device, torch.__version__)
 
 
 def _stacks(configs: list[Config], benchmarks: Benchmarks) -> list[list[Config]]:
@@ -157,12 +106,13 @@ def _solve(
     if config.loss != "recipe":
         matrix = matrix.to(hardware.resolve(config.device))
         loss = config.boundary_loss()
-        return training.adapt(matrix, problems, loss, config.t, config.lambda1, config.steps, tick)
+        outputs, _ = training.adapt(
+            matrix, problems, loss, config.t, config.lambda1, config.steps, tick
+        )
+        return outputs
     outputs = []
-    for source, labels, target, seed in problems:
-        given = matrix[source], labels, matrix[target]
-        probabilities = recipe.recipe(*given, seed, config.variant).numpy()
-        predictions = probabilities.argmax(axis=1)[None]
-        outputs.append({"predictions": predictions, "unknown_score": probabilities[:, -1]})
+    for source, labels, target, _ in problems:
+        labeller = recipe.fit(matrix[source], labels, matrix[target], config.variant)
+        outputs.append(as_output(*labeller.decide(matrix[target])))
         tick(config.steps)
     return outputs

@@ -1,6 +1,7 @@
 """Open-set scores, in percent. Labels run from 0 to K−1, and any other is unknown."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -47,7 +48,9 @@ def score(output: Arrays, labels: np.ndarray | None, known: int) -> Arrays:
         return output | as_arrays({"status": "diverged"} | dict.fromkeys(MEASURES, math.nan))
     alike = len(set(output["predictions"][-1])) == 1
     if labels is None:
-        return output | as_arrays({"status": "collapsed" if alike else "ok"})
+        # One label for all can be the truth. It is suspect only if networks trained towards it.
+        suspect = alike and "checkpoints" in output and len(output["unknown_score"]) > 1
+        return output | as_arrays({"status": "collapsed" if suspect else "ok"})
 
     curve = [open_set_scores(labels, row, known) for row in output["predictions"]]
     found = curve[-1] | {"auroc": auroc(labels == known, output["unknown_score"])}
@@ -58,6 +61,20 @@ def score(output: Arrays, labels: np.ndarray | None, known: int) -> Arrays:
     elif len(set(labels)) > 1 and near_chance(found["os"], 100 / (known + 1)):
         status = "chance"
     return output | as_arrays({"status": status, "labels": labels} | found | curves)
+
+
+def label_numbers(
+    labels: np.ndarray | None, classes: Sequence[object], rows: int
+) -> np.ndarray | None:
+    """Labels of any kind as indices into `classes`, with K for any that is not there."""
+    if labels is None:
+        return None
+    labels = np.asarray(labels)
+    if labels.shape != (rows,):
+        raise InputError(f"The target has {rows} rows, and labels {labels.shape}")
+    index = {name: number for number, name in enumerate(classes)}
+    index |= {str(name): number for name, number in index.items()}  # As in ["0", "1", "unknown"].
+    return np.array([index.get(x, index.get(str(x), len(classes))) for x in labels.tolist()])
 
 
 def _in_range(labels: np.ndarray, known: int) -> np.ndarray:

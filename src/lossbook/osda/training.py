@@ -75,7 +75,7 @@ def adapt(
     lambda1: float,
     steps: int,
     tick: Tick,
-) -> list[Arrays]:
+) -> tuple[list[Arrays], Networks]:
     """Train a run for each problem, all with the same K. With no `loss`, on the source alone.
 
     A run's seed fixes its start and its batches, whatever the loss and the other runs.
@@ -103,7 +103,7 @@ def adapt(
         checkpoints.append(min(done + CHECKPOINT, steps))
         decisions.append([decide(logits, loss is None) for _, logits in outputs])
 
-    return [
+    results = [
         {
             "checkpoints": np.array(checkpoints),
             "predictions": np.array([labels.int().numpy() for labels, _ in history]),
@@ -112,3 +112,4 @@ def adapt(
         }
         for (hidden, _), *history in zip(outputs, *decisions, strict=True)
     ]
+    return results, net

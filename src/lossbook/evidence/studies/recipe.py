@@ -1,38 +1,40 @@
-"""The studies of the recipe."""
+"""The studies of the recipe. It has no random step: a seed only draws classes and images."""
 
 from typing import get_args
 
 from lossbook.evidence.grids import grid
-from lossbook.evidence.studies.office import on_development_splits, on_office
+from lossbook.evidence.studies.office import CELLS, on_office
 from lossbook.osda.config import Mix, Variant
-
-# The `hos` that the recipe set out to reach.
-RECIPE_TARGETS = {
-    ("dinov2", "caltech_all"): 97.5,
-    ("dinov2", "twenty"): 94,
-    ("resnet50", "twenty"): 88,
-    ("dinov2", "caltech"): 97,
-    ("dinov2", "alphabetical"): 93,
-}
-NEW_SPLITS = range(100, 106)  # The recipe's settings were chosen on splits 0 to 15.
-RIVALS = grid(loss=["bce", "recipe"])
-ABLATION = [{"loss": "bce"}, *grid(loss=["recipe"], variant=get_args(Variant))]
 
 KNOWN_COUNTS = (2, 5, 10, 20)
 MIXES = grid(mix=get_args(Mix), random_known=KNOWN_COUNTS)
+PUBLISHED = [
+    *(("dinov2", split) for split in ("caltech_all", "twenty", "caltech", "alphabetical")),
+    ("resnet50", "twenty"),
+]
+RECIPE = {"loss": "recipe", "backbone": "dinov2"}
+
+
+def _on_cells(cells: list[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"backbone": backbone, "split": split} for backbone, split in cells]
+
 
 STUDIES = {
+    "recipe_mixes": lambda: on_office(
+        [mix | {"variant": variant} for variant in ("full", "cosine") for mix in MIXES],
+        5,
+        **RECIPE,
+    ),
     "recipe_mixes_bce": lambda: on_office(MIXES, 1, backbone="dinov2", loss="bce"),
     "recipe_ablation": lambda: on_office(
-        on_development_splits(ABLATION, NEW_SPLITS), 5, backbone="dinov2", steps=1000
+        grid(variant=get_args(Variant)), 5, random_known=10, mix="half unknown", **RECIPE
     ),
     "recipe_no_unknown": lambda: on_office(
-        [split | {"unknown": []} for split in on_development_splits(RIVALS, NEW_SPLITS)],
-        3,
-        backbone="dinov2",
-        steps=1000,
+        grid(variant=["full", "cosine"]), 20, random_known=2, mix="nothing unknown", **RECIPE
     ),
-    "recipe_published": lambda: on_office(
-        [r | {"backbone": b, "split": s} for b, s in RECIPE_TARGETS for r in RIVALS], 5, steps=1000
+    "recipe_published": lambda: on_office(_on_cells(PUBLISHED), 1, loss="recipe"),
+    # The studies of the boundary losses hold the other cells.
+    "recipe_published_bce": lambda: on_office(
+        _on_cells([cell for cell in PUBLISHED if cell not in CELLS]), 3, loss="bce"
     ),
 }
