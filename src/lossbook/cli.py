@@ -59,9 +59,7 @@ def build(folder: Annotated[Path, Argument(help="The book's folder.")] = Path())
 
 @app.command()
 def sweep(
-    file: Annotated[
-        Path, Argument(help="YAML with chapter, grid, and perhaps fixed and baseline.")
-    ],
+    file: Annotated[Path, Argument(help="YAML: chapter, grid, fixed and baseline.")],
     out: Annotated[Path, Option(help="Where the notebooks, results.csv and report.html go.")],
     jobs: Annotated[
         int | None, Option(min=1, help="Points at once. Default: one a core, or one on a GPU.")

@@ -66,7 +66,7 @@ def _is_parameters(cell: Cell) -> bool:
 
 def declared(notebook: Path) -> dict[str, Declared]:
     """The lines `name = default  # comment` of a notebook's parameters cell."""
-    found = {}
+    found: dict[str, Declared] = {}
     for cell in filter(_is_parameters, _code_cells(notebook)):
         try:
             found |= assignments("".join(cell["source"]))

@@ -23,7 +23,7 @@ FINITE = ConfigDict(allow_inf_nan=False)
 # Those that are about the chapter, and not about its runs.
 COMMON = {
     "demos": bool,
-    "out_dir": fields.Maybe[fields.AnyPath],
+    "out_dir": fields.Maybe[fields.AnyPath],  # type: ignore[misc]
     "figure_format": Literal["png", "pdf", "svg"],
 }
 
@@ -101,7 +101,7 @@ class Schema:
             if name in kinds:
                 found[name] = kinds[name]
             elif singular(name) in kinds:
-                found[name] = fields.Some[kinds[singular(name)]]  # type: ignore[valid-type]
+                found[name] = fields.Some[kinds[singular(name)]]  # type: ignore[misc]
         return found
 
     def _fitting(self, kinds: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Watcher:
         self._names: dict[str, None] = {}
         self._schema: Schema | None = None  # From the defaults, before papermill replaces them.
         self._checked = False
-        self._shell = get_ipython()
+        self._shell: Any = get_ipython()
         if self._shell:
             hooks = self._shell.input_transformers_cleanup
             hooks[:] = [hook for hook in hooks if not isinstance(hook, Watcher)]

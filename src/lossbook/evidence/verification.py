@@ -44,13 +44,13 @@ def verify(everything: bool, device: str) -> list[str]:
 
 def stale(studies: list[str]) -> list[str]:
     """A line for each recorded setting whose fingerprint has changed."""
-    today, lines = Fingerprints(), {}
+    today, lines = Fingerprints(), []
     for study in studies:
         for record in records.required(study):
             if changes := today.changes(record):
-                lines[f"{study} ({_name(record, 'seed', 'task')}): {changes[0]}"] = None
+                lines.append(f"{study} ({_name(record, 'seed', 'task')}): {changes[0]}")
     print(f"Checked the fingerprints of {len(today)} settings.", flush=True)
-    return list(lines)
+    return list(dict.fromkeys(lines))
 
 
 def _retrain(study: str, everything: bool, device: str) -> Iterator[str]:
