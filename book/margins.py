@@ -97,8 +97,8 @@ for kind, m in [(CosFaceLoss, 0), (CosFaceLoss, 0.2), (ArcFaceLoss, 0.2)]:
 # %% [markdown]
 # ## Beside the other three
 #
-# Every run has the same start and the same batches. Softmax, center and triplet loss keep the
-# defaults of their chapters.
+# Under one seed, every loss has the same start and the same batches. Softmax, center and triplet
+# loss keep the defaults of their chapters.
 
 # %%
 asked = p.configs(mnist.Config)
@@ -163,9 +163,10 @@ else:
 
 # %% [markdown]
 # A decision boundary runs down the middle of each band. Note the log scale, which lets single
-# images show. ArcFace's band is $m$ radians wide wherever it lies. CosFace's depends on how far
-# apart the two weights are, because a cosine is flat near zero. With ten evenly spaced classes and
-# a small $m$ it is about three times as wide, so equal values of $m$ are not equal handicaps.
+# images show. ArcFace's band is $m$ radians wide, wherever there is room for it. CosFace's depends
+# on how far apart the two weights are, because a cosine is flat near zero. With ten evenly spaced
+# classes and a small $m$ it is about three times as wide, so equal values of $m$ are not equal
+# handicaps.
 #
 # ## The margin, swept
 #
@@ -188,9 +189,9 @@ chapter.table(summary, "swept", "The same, as numbers.")
 
 # %% [markdown]
 # A small margin moves neither measure by more than the seeds do. The two losses at $m = 0$ show how
-# little that means, as they differ only in rounding. A large margin does harm: CosFace breaks down
-# with every seed at the papers' values, and ArcFace with one seed at the widest. The angles show
-# what goes wrong.
+# little that means, as they differ only in rounding. A large margin does harm: CosFace loses accuracy
+# with every seed at the two widest, and ArcFace with one seed at the widest. (Three seeds that far
+# apart give an interval that reaches past 100.) The angles show what goes wrong.
 
 # %% tags=["hide-input", "recorded"]
 chosen = [
@@ -239,10 +240,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# On digits in the plane, the default margin buys no accuracy, and three seeds cannot tell whether
-# it lowers the spread. That is a small test of a large claim. The papers train on thousands of
-# people in hundreds of dimensions, and are scored on people whom training never saw. [Unseen
-# classes](unseen.ipynb) comes closer to that. See also [Departures](departures.md).
+# On digits in the plane, the default margin buys no accuracy that we can measure, and three seeds
+# cannot tell whether it lowers the spread. That is a small test of a large claim. The papers train
+# on thousands of people in hundreds of dimensions, and are scored on people whom training never
+# saw. [Unseen classes](unseen.ipynb) comes closer to that. See also [Departures](departures.md).
 #
 # ## Exercises
 #
@@ -279,8 +280,8 @@ chapter.table(
 # <details><summary>Solution</summary>
 #
 # Cosines lie between −1 and 1, so at $s = 1$ even a perfect feature is far from certain, and costs
-# nearly as much as a poor one. At $s = 64$ it is all but certain, and only images near a boundary
-# are left with any gradient.
+# nearly as much as one on its neighbour's weight. At $s = 64$ it is all but certain, and only
+# images near or past a boundary are left with any gradient.
 #
 # ```python
 # import torch
