@@ -12,6 +12,7 @@ from PIL import Image
 from lossbook import mnist, moments, plots, show
 from lossbook.core.errors import InputError
 from lossbook.mnist import data, experiment
+from lossbook.osda import digits
 from lossbook.runs import Run, as_arrays
 
 TINY = mnist.Config(loss="center", images=200, batch_size=25, epochs=1, device="cpu")
@@ -73,6 +74,19 @@ def test_nor_for_a_head_that_changes_whenever_it_is_asked():
     kept, plain = mnist.train_all(TINY.replace(loss=_Restless, replay=r) for r in (True, False))
     assert "replay/regions" in kept.arrays
     assert_same(moments.without_replay(kept.arrays), plain.arrays)
+
+
+@pytest.mark.parametrize("loss", ["source_only", "bce"])
+def test_nor_in_the_game_whose_replay_has_both_domains(loss):
+    config = digits.Config(task="M-U", loss=loss, steps=4, device="cpu")
+    kept, plain = digits.train_all([config.replace(replay=True), config], cached=False)
+    assert_same(moments.without_replay(kept.arrays), plain.arrays)
+    assert kept.settings == plain.settings
+    last, labels, is_source = (kept[f"replay/{n}"] for n in ["features", "labels", "is_source"])
+    np.testing.assert_allclose(last[-1, is_source], plain["source_features"][:100], atol=1e-5)
+    np.testing.assert_allclose(last[-1, ~is_source], plain["target_features"][:300], atol=1e-5)
+    np.testing.assert_array_equal(labels[~is_source], plain["labels"][:300])
+    assert "unknown (target)" in plots.sliders.replay_slider([kept])["sprites"]["names"]
 
 
 def test_a_run_with_a_replay_serves_both_requests(empty_cache, monkeypatch, run):

@@ -16,6 +16,7 @@ class Config(MethodConfig):
     """One run. The source holds the `known` digits, and the target all ten.
 
     The network and its schedule were chosen with 5 to 9 as the known digits.
+    With `replay`, the run also keeps moments of its training, which changes none of its numbers.
     """
 
     task: Literal["U-M", "M-U"] = "U-M"
@@ -24,3 +25,4 @@ class Config(MethodConfig):
     steps: fields.Count = 1200
     seed: fields.Seed = 0
     device: fields.Device = "auto"
+    replay: bool = Field(default=False, exclude=True)  # No table or record has it as a setting.

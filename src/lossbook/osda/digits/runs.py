@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lossbook import moments
 from lossbook.core import cache, hardware
 from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
@@ -17,6 +18,7 @@ from lossbook.osda.digits import data, training
 from lossbook.osda.digits.config import Config
 from lossbook.osda.digits.data import Problem
 from lossbook.osda.digits.network import Players
+from lossbook.osda.digits.replay import Replay
 from lossbook.osda.method_config import SOURCE_ONLY
 from lossbook.osda.runs import as_run
 from lossbook.osda.scores import score
@@ -26,7 +28,7 @@ from lossbook.runs import Run
 SOURCE = cache.Source(
     "osda/digits/*.py", "osda/method_config.py", "osda/scores.py", "osda/training.py", "runs.py",
     "images/idx.py", "losses/adversarial.py", "losses/boundary.py", "losses/checks.py",
-    "losses/precision.py",
+    "losses/precision.py", "moments.py", "views.py",
 )  # fmt: skip
 SHOWN = 2000  # Images of each domain whose features a run keeps, for pictures.
 
@@ -45,7 +47,7 @@ def train_all(configs: Iterable[Config], cached: bool = True) -> list[Run]:
         place=_place,
         entry=_entry,
     )
-    results = zip(configs, jobs.results(configs, cached), strict=True)
+    results = zip(configs, moments.results(jobs, configs, cached), strict=True)
     return [as_run(config, arrays, list(map(str, config.known))) for config, arrays in results]
 
 
@@ -62,7 +64,8 @@ def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick)
     net = Players(config.width, problem.known, rng)
     net.to(hardware.resolve(config.device))
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    training.play(net, problem, config, rng, tick)
+    replay = Replay(net, problem, config)
+    training.play(net, problem, config, rng, replay.watching(tick) if config.replay else tick)
 
     net.eval().requires_grad_(False)
     features = _features(net, problem.target)
@@ -79,6 +82,8 @@ def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick)
     arrays = {name: values.cpu().numpy() for name, values in output.items()}
     right = arrays["predictions"][-1] == labels
     arrays["recalls"] = 100 * np.bincount(labels, weights=right) / np.bincount(labels)
+    if config.replay:
+        arrays |= replay.arrays(labels)
     return score(arrays, labels, problem.known)
 
 
@@ -90,8 +95,8 @@ def _features(net: Players, images: Tensor) -> Tensor:
 def _entry(config: Config) -> Path:
     images = data_hash("usps/"), data_hash("mnist/train")
     device = hardware.resolve(config.device).type
-    source = SOURCE.digest()
-    return cache.entry("digits", config.effective(), images, source, device, torch.__version__)
+    settings, source = config.effective() | {"replay": config.replay}, SOURCE.digest()
+    return cache.entry("digits", settings, images, source, device, torch.__version__)
 
 
 def _place(config: Config) -> tuple[torch.device, int]:
