@@ -102,7 +102,9 @@ for kind, m in [(CosFaceLoss, 0), (CosFaceLoss, 0.2), (ArcFaceLoss, 0.2)]:
 
 # %%
 asked = p.configs(mnist.Config)
-others = ["softmax", "center", "triplet"] if p.demos else []
+others = [
+    name for name in ("softmax", "center", "triplet") if p.demos and name not in p.losses
+]
 runs = mnist.train_all([asked[0].replace(loss=name) for name in others] + asked)
 results = chapter.results(runs[len(others) :])
 pictured = [run for run in runs if run.settings["seed"] == p.seeds[0]]

@@ -268,9 +268,9 @@ chapter.table(
 
 # %% [markdown]
 # Neither distance is a fair test alone. An untrained network puts all the images close together, so
-# in the plane the distances within classes *rise* too, along with everything else. On the circle,
-# every layout that is balanced about the origin has nearly the same mean distance between classes,
-# so that number cannot tell a good one from a bad one.
+# in the plane the distances within classes *rise* too, along with everything else. With some seeds
+# they do on the circle as well. And there, every layout that is balanced about the origin has
+# nearly the same mean distance between classes, so that number says little about how good it is.
 #
 # So we judge the claim free of scale: by the distance within classes over the distance between
 # them, trained against untrained. We made this rule after we had seen the first results.

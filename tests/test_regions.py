@@ -29,5 +29,5 @@ def test_the_unrolled_circle_puts_features_and_bands_at_their_angles():
     [axes] = regions.unrolled([run], grey=lambda run, points: points[:, 1] > 0.5).axes
     bars = [patch.get_data() for patch in axes.patches]
     np.testing.assert_allclose([bar.edges[bar.values.argmax()] for bar in bars], [1, -2], atol=0.03)
-    band = axes.collections[0].get_paths()[0].vertices[:, 0]
+    band = axes.collections[-1].get_paths()[0].vertices[:, 0]
     np.testing.assert_allclose([band.min(), band.max()], [np.pi / 6, 5 * np.pi / 6], atol=0.01)

@@ -114,6 +114,8 @@ class _Margin(Objective):
     """A classifier that sees only angles, so its features are measured at unit length."""
 
     scale: Positive = 10.0
+    if TYPE_CHECKING:  # Made by `build`. Annotated at run time, it would become a setting.
+        head: lossbook.losses.MarginLoss
 
     def start_from(self, weights: Tensor) -> None:
         self.head.classifier.weight.data.copy_(weights)
