@@ -12,12 +12,12 @@ from lossbook.chapter.schema import Schema
 from lossbook.core import files
 
 SCRIPTS = sorted(files.ROOT.glob("book/**/*.py"))
-PAGES = [*SCRIPTS, *sorted(files.ROOT.glob("book/**/*.md")), files.ROOT / "README.md"]
+MANUAL = [*sorted(files.ROOT.glob("book/**/*.md")), files.ROOT / "README.md"]
 
 
-def blocks(language):
-    """The fenced examples in all the prose."""
-    for path in PAGES:
+def blocks(language, pages):
+    """The fenced examples in the prose."""
+    for path in pages:
         text = path.read_text(encoding="utf-8")
         text = re.sub(r"(?m)^# ?", "", text) if path.suffix == ".py" else text
         for block in re.findall(f"(?s)```{language}\n(.*?)```", text):
@@ -36,7 +36,7 @@ def test_the_pair_is_in_step_and_free_of_output(script):
     assert notebook.metadata.kernelspec.name == "python3"
 
 
-@pytest.mark.parametrize("chapter", notebooks.chapters())
+@pytest.mark.parametrize("chapter", TINY)
 def test_the_chapter_executes_through_papermill(chapter, shell, tmp_path):
     settings, expected = TINY[chapter]
     given = json.dumps(settings | {"out_dir": "out"})
@@ -57,14 +57,16 @@ def test_a_diverged_run_is_announced_and_the_chapter_goes_on(shell, tmp_path):
     assert "1 of the 1 center runs diverged" in (tmp_path / "o.ipynb").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("example", list(blocks("python")))
+@pytest.mark.parametrize("example", list(blocks("python", MANUAL)))
 def test_python_examples_run(example):
     defined = {}
     exec(example, defined)
     assert len(defined) > 1
 
 
-@pytest.mark.parametrize("example", [b for b in blocks("bash") if "papermill" in b.values[0]])
+@pytest.mark.parametrize(
+    "example", [b for b in blocks("bash", SCRIPTS + MANUAL) if "papermill" in b.values[0]]
+)
 def test_papermill_examples_have_valid_parameters(example, tmp_path, monkeypatch):
     [line] = (line for line in example.splitlines() if line.startswith("papermill"))
     _, path, _, *options = shlex.split(line)

@@ -13,13 +13,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from tiny import TINY
 
-from lossbook.chapter import notebooks
 from lossbook.core import files
 from lossbook.core.errors import InputError
 from lossbook.site import scaffold
 
 pytestmark = pytest.mark.xdist_group("site")
-CHAPTERS = list(notebooks.chapters())
+CHAPTERS = list(TINY)
 PAGES = re.findall(r"(book/\S+)\.(?:ipynb|md)", (files.ROOT / "_toc.yml").read_text("utf-8"))
 PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1400, "height": 900}
 

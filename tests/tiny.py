@@ -7,6 +7,7 @@ TINY = {
     "center_loss": (MNIST, ["center"]),
     "center_lambda": (MNIST | {"lams": [0, 0.1]}, ["center"] * 2),
     "triplet": (MNIST | {"normalize": "false"}, ["triplet"]),
+    "margins": (MNIST, ["cosface", "arcface"]),
     "boundary_losses": ({"t": 0.25}, ["bce", "symmetric_kl"]),
     "osda": (
         OFFICE | {"steps": 20, "known": "[mug, bike, pen]", "unknown": "ruler"},
