@@ -48,11 +48,11 @@ chapter.figure(
 # %% [markdown]
 # ## A game about one probability
 #
-# Two small networks sit on a frozen, pretrained one. The *generator* $G$ makes features, not
-# images, and the *classifier* $C$ labels them. [Saito et al. (2018)](references.md#saito-et-al-2018) give $C$ one
-# extra output. Call its probability $p$, for *unknown*. On source images, $C$ and $G$ cooperate to
-# lower the usual cross-entropy $L_s$. On target images they are opponents, in a game whose weight
-# is $\lambda_1$:
+# Two small networks play it. For photographs, they sit on a frozen, pretrained one. The *generator*
+# $G$ makes features, not images, and the *classifier* $C$ labels them. [Saito et al.
+# (2018)](references.md#saito-et-al-2018) give $C$ one extra output. Call its probability $p$, for
+# *unknown*. On source images, $C$ and $G$ cooperate to lower the usual cross-entropy $L_s$. On
+# target images they are opponents, in a game whose weight is $\lambda_1$:
 #
 # $$
 # \begin{aligned}
@@ -88,7 +88,8 @@ show.source(losses.reverse_gradient)
 # \text{KL}(t \,\|\, p) = t \log \frac{t}{p} + (1 - t) \log \frac{1 - t}{1 - p} .
 # $$
 #
-# A KL divergence has a direction. [Fu et al. (2019)](references.md#fu-et-al-2019) propose to use both:
+# A KL divergence has a direction. [Fu et al. (2019)](references.md#fu-et-al-2019) propose to use
+# both:
 #
 # $$
 # \text{symmetric KL}(t, p) = \text{KL}(t \,\|\, p) + \text{KL}(p \,\|\, t) .

@@ -10,8 +10,8 @@
 # # The weight of center loss
 #
 # In $L = L_S + \lambda L_C$, the weight λ sets how hard each class is pulled towards its centre.
-# Figure 3 of [Wen et al. (2016)](references.md#wen-et-al-2016) shows four values of λ, with petals that shrink to
-# dots on a ring. The claim: **spread falls as λ grows.**
+# Figure 3 of [Wen et al. (2016)](references.md#wen-et-al-2016) shows four values of λ, with petals
+# that shrink to dots on a ring. The claim: **spread falls as λ grows.**
 #
 # That figure has no numbers on its axes. So it cannot tell us whether the clusters get tighter
 # relative to the gaps between them, or by how much the whole picture shrinks. Here we keep the

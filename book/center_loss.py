@@ -10,8 +10,8 @@
 # # Center loss
 #
 # [Softmax loss](softmax.ipynb) leaves each class spread along a petal. [Wen et al.
-# (2016)](references.md#wen-et-al-2016) give every class a centre, and charge each image for its distance from it.
-# They make three claims about how this works:
+# (2016)](references.md#wen-et-al-2016) give every class a centre, and charge each image for its
+# distance from it. They make three claims about how this works:
 #
 # 1. Centres updated from mini-batches can stand in for means over the whole training set.
 # 2. A rate α keeps a few mislabelled images from disturbing the centres.
@@ -116,7 +116,7 @@ chapter.table(stats.summary(table(runs), ["loss"], measures), "measures", "Live.
 chapter.figure(
     plots.features.formation(run),
     "formation",
-    caption="The same test images as the live run trains, with any centres as white dots.",
+    caption="Test features during the live run, with any centres as white dots.",
     alt="Scatter plots of features by class, from early in training to its end",
     slider=plots.sliders.replay_slider([run]) if p.demos else None,
 )

@@ -46,7 +46,7 @@ batch_size = 128  # images in a step
 images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # also make the runs that only illustrate, and the replay
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -101,7 +101,7 @@ for kind, m in [(CosFaceLoss, 0), (CosFaceLoss, 0.2), (ArcFaceLoss, 0.2)]:
 # loss keep the defaults of their chapters.
 
 # %%
-asked = p.configs(mnist.Config)
+asked = p.configs(mnist.Config, replay=p.demos)
 others = [
     name for name in ("softmax", "center", "triplet") if p.demos and name not in p.losses
 ]
@@ -138,6 +138,24 @@ chapter.table(stats.summary(table(runs), ["loss"], measures), "live", "Live.")
 # feature's direction, so we draw and measure their features at unit length, as we do triplet's.
 # That alone flatters `within_between`, since it throws away the spread along each petal. The fair
 # control for the margin is the same loss at $m = 0$, which comes [below](#the-margin-swept).
+#
+# ## The wedges move too
+#
+# A classifier's weights are learned with the features, so its boundaries turn to meet the classes.
+# On the website you can play this, and see the image behind any dot.
+
+# %% tags=["hide-input"]
+if p.demos:
+    chapter.replay(
+        pictured[len(others) :],
+        "replay",
+        "Test features during the live runs. "
+        "At width 2, the tint is the class that a point would get.",
+    )
+
+# %% [markdown]
+# Watch the neighbourhood of a boundary. Softmax loss is nearly content with an image that is just
+# on the right side of it, where a margin keeps pushing.
 #
 # ## The band that the margin keeps clear
 #

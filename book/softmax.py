@@ -13,9 +13,9 @@
 # images of one class *close together*? That matters whenever the features are reused, as in face
 # recognition, where a new face is matched to its nearest neighbour.
 #
-# [Wen et al. (2016)](references.md#wen-et-al-2016) answered with a picture. They squeezed a digit classifier
-# through a layer of just two units, so that every image becomes a point that can be plotted as it
-# is. Their claim: **the classes separate, but each is widely spread.**
+# [Wen et al. (2016)](references.md#wen-et-al-2016) answered with a picture. They squeezed a digit
+# classifier through a layer of just two units, so that every image becomes a point that can be
+# plotted as it is. Their claim: **the classes separate, but each is widely spread.**
 #
 # The cells below set the chapter up. Change any parameter and
 # [run it again](manual/running.md).
@@ -121,14 +121,14 @@ if p.demos:
     chapter.replay(
         runs[:1],
         "replay",
-        "The same test images as the live run trains. "
+        "Test features during the live run. "
         "At width 2, the tint is the class that a point would get.",
     )
 
 # %% [markdown]
 # Watch for two stages: the classes first have to find their directions, and can then stretch along
-# them. At the end, point at a dot that is far from its own class, or tap it. Would you have got that
-# image right? Then play again, and follow it.
+# them. At the end, point at a dot that is far from its own class, or tap it. Would you have got
+# that image right? Then play again, and follow it.
 #
 # To keep a replay as a GIF, call `plots.replay.save_gif(runs[0], "softmax.gif")`.
 #

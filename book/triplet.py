@@ -38,7 +38,7 @@ batch_size = 128  # images in a step
 images = None  # the most training images to use, and test images; None takes all
 seeds = [0]  # one run for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also make the runs that only illustrate
+demos = True  # also make the runs that only illustrate, and the replays
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -134,26 +134,49 @@ for rule in ("semi-hard", "all", "hardest"):
 # spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ apart. So we also show the other choice.
 
 # %%
-asked = p.configs(mnist.Config, loss="triplet")
+asked = p.configs(mnist.Config, loss="triplet", replay=p.demos)
 other = [asked[0].replace(normalize=not p.normalize)] if p.demos else []
 runs = mnist.train_all(asked + other)
 results = chapter.results(runs[: len(asked)])
 run = runs[0]
 
 # %% tags=["hide-input"]
+pictured = [run, *runs[len(asked) :]]
 chapter.figure(
-    plots.features.feature_grid([run, *runs[len(asked) :]]),
+    plots.features.feature_grid(pictured),
     "circle_and_plane",
     caption="Test features under triplet loss, trained live.",
-    alt="Scatter plots of features by class, on the unit circle and in the free plane",
+    alt="Scatter plots of features by class, one for each run of triplet loss",
+    slider=plots.sliders.replay_slider(pictured) if p.demos else None,
 )
 measures = ["nearest_center_accuracy", "knn_accuracy", "within_between"]
-chapter.table(stats.summary(results, ["mining"], measures), "measures", "Live.")
+chapter.table(stats.summary(table(runs), ["normalize"], measures), "measures", "Live.")
 
 # %% [markdown]
-# On the circle, a class can only be an arc with two neighbours. In the plane, look at where the
+# On a circle, a class can only be an arc with two neighbours. Without unit length, look at where the
 # classes sit: with no classifier, nothing ties them to a ring around the origin. There is no
 # `accuracy` either, so we score by the nearest class mean and by nearest neighbours.
+#
+# ## Three losses, side by side
+#
+# Here are softmax, center and triplet loss, from the same start and on the same batches. On the
+# website, play them together. Point at a dot, or tap it, to find the same image in all three.
+
+# %% tags=["hide-input"]
+if p.demos:
+    earlier = mnist.train_all(
+        asked[0].replace(loss=name) for name in ("softmax", "center")
+    )
+    chapter.replay(
+        [*earlier, run],
+        "side_by_side",
+        "Test features during three live runs. White dots are centres. "
+        "At width 2, the tint is the class that a classifier would give a point.",
+    )
+
+# %% [markdown]
+# Softmax and center loss start with the same classifier, so compare the directions that their
+# classes take. Triplet loss has only distances to go by, and finds an order of its own.
 #
 # ## Positive and negative pairs
 
@@ -165,7 +188,7 @@ if run.status != "diverged":
         ),
         "pair_distances",
         caption="Distances between pairs of test images, early in the live run and at its end.",
-        alt="Histograms of squared distance, for pairs of the same digit and of different digits",
+        alt="Histograms of squared distance, for pairs of one class and of different classes",
     )
 
 # %% [markdown]
@@ -183,7 +206,7 @@ if run.status != "diverged":
 
 # %% tags=["hide-input"]
 if p.demos:
-    brief = asked[0].replace(epochs=min(run.settings["epochs"], 0.5))
+    brief = asked[0].replace(epochs=min(run.settings["epochs"], 0.5), replay=False)
     pair = mnist.train_all(
         brief.replace(mining=rule) for rule in ("semi-hard", "hardest")
     )
@@ -197,9 +220,11 @@ if p.demos:
     )
 
 # %% [markdown]
-# A loss that sits flat on the margin is the sign of collapse. The book marks a triplet run as
-# *collapsed* when more than an eighth of the negative pairs are closer together than a tenth of the
-# margin. That also catches a run whose digits pile up on a few points.
+# A loss that sits flat on the margin is the sign of collapse. The axes zoom in on whatever is left,
+# so a speck can look like a line: read the span that is printed under a collapsed panel. The book
+# marks a triplet run as *collapsed* when more than an eighth of the negative pairs are closer
+# together than a tenth of the margin. That also catches a run whose classes pile up on a few
+# points.
 #
 # ## Margin and mining, across seeds
 

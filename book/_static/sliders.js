@@ -2,7 +2,7 @@
 // The data is described in lossbook/plots/sliders.py. Without plotly, there is just the picture.
 (() => {
   const plotlyAddress = new URL("plotly.min.js", document.currentScript.src);
-  const OPTIONS = { responsive: true, staticPlot: true, typesetMath: false };
+  const OPTIONS = { staticPlot: true, typesetMath: false };
   const AXIS = {
     showgrid: false, zeroline: false, showline: true, ticks: "outside", ticklen: 3, tickangle: 0,
     title: { standoff: 3 },
@@ -64,6 +64,7 @@
       this.addPanels(box);
       this.addControls(box);
       this.moveTo(this.slider.start);
+      new ResizeObserver(() => this.moveTo(this.stop)).observe(box);
       if (this.slider.sprites) this.addImages(box);
     }
 
@@ -125,9 +126,10 @@
       this.stop = this.range.value = stop;
       this.value.textContent = this.range.ariaValueText = words;
       this.slider.panels.forEach((panel, index) => {
-        const frame = panel.frames[stop];
-        const data = panel.data.map((trace, n) => merged(trace, frame.data[n]));
-        const layout = merged(LAYOUT, panel.layout, frame.layout);
+        const [frame, side] = [panel.frames[stop], this.plots[index].clientWidth];
+        const dots = { marker: { size: side < 250 ? 3.5 : 5.5 } };
+        const data = panel.data.map((trace, n) => merged(dots, trace, frame.data[n]));
+        const layout = merged(LAYOUT, panel.layout, frame.layout, { width: side, height: side });
         if (this.picked) markDot(data, layout, this.picked);
         this.plots[index].ariaLabel = `Plot: ${panel.title} at ${words}`;
         Plotly.react(this.plots[index], data, layout, OPTIONS);

@@ -43,10 +43,9 @@ def _address(picture: Image.Image) -> str:
 
 
 def _dots(cast: Cast) -> Json:
-    marker: Json = {"color": [cast.colours[label] for label in cast.labels], "size": 5}
+    marker: Json = {"color": [cast.colours[label] for label in cast.labels]}
     if cast.is_source.any():
         marker["symbol"] = np.where(cast.is_source, "circle-open", "circle").tolist()
-        marker["size"] = np.where(cast.is_source, 7, 5).tolist()
     return {"mode": "markers", "marker": marker | {"opacity": 0.8, "line": {"width": 0}}}
 
 
