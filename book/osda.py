@@ -216,6 +216,23 @@ chapter.figure(
 # not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
 # matched symmetric KL is the weaker of the two, so it rejects less.
 #
+# ## Was training too short?
+#
+# Saito trains for far longer than 3,000 steps. This study runs the baseline and both losses for
+# 20,000.
+
+# %% tags=["hide-input", "recorded"]
+longer = stats.summary(
+    records.table("osda_long"), ["loss"], ["os", "os_star", "unk", "hos", "auroc"]
+)
+chapter.table(
+    longer, "long_training", "After 20,000 steps. " + records.label("osda_long")
+)
+
+# %% [markdown]
+# No. Symmetric KL is still behind on `os`, by about as much, and neither loss gains from the extra
+# steps. The baseline now ranks unknown images better than bce does, by `auroc`.
+#
 # ## Other backbones and splits
 #
 # Is that an accident of VGG-16, or of these ten classes? Each row below is a

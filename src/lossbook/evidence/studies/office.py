@@ -55,6 +55,7 @@ STUDIES = {
     "osda_unknown_share": lambda: on_office(
         grid(loss=BOUNDARY_LOSSES, unknown_share=[0.1, 0.3, 0.5, 0.7]), 5
     ),
+    "osda_long": lambda: on_office(grid(loss=["source_only", *BOUNDARY_LOSSES]), 5, steps=20_000),
     **{cell_study(*cell): _cell(*cell) for cell in CELLS},
 }
 SAMPLE = [
