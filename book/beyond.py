@@ -67,7 +67,10 @@ chapter.figure(
 )
 
 # %% [markdown]
-# FIGURE_TEXT
+# Read each row across both panels, since any method can win one by giving up the other. bce is
+# trained to push part of every target towards *unknown* and part away, so its scores swing with the
+# mix. Plain cosine cannot swing, as it ignores the target. The recipe keeps that steadiness, and
+# gains where the target has clusters to learn from.
 #
 # One seed is few class sets, so here are more, for the two methods that are cheap to run. `os_star`
 # and `unk` are the figure's two panels, and `auroc` says how well p(unknown) ranks the images,
@@ -82,7 +85,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# TABLE_TEXT
+# On average the recipe labels more of the known images rightly than plain cosine at every mix. It
+# rejects far more of the unknown ones when half the target is unknown. When they are rare, or when
+# nothing known is there to compare them with, it rejects about as many. With only ten images, the two
+# methods cannot be told apart.
 #
 # ## The recipe
 #
@@ -227,7 +233,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# ABLATION_TEXT
+# Smoothing earns the most, then self-training: both use the target's own clusters. **Compact
+# classes earn nothing that we can measure here**, as DINOv2's are compact already. That step is kept
+# for harder shifts, where it helped in development. No recorded study shows that.
 #
 # ## A mean hides bad cases
 #
@@ -243,7 +251,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# PAIRS_TEXT
+# For the typical pair, the recipe rejects nothing or next to nothing. The mean comes from a minority
+# of bad cases, mostly with Amazon as the target. A source that shows a few bottles from all sides says
+# little about the bottles of a whole shop, and the recipe takes the unfamiliar ones for a new class.
+# The cure is a more varied source.
 #
 # ## On the published splits
 
@@ -265,7 +276,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# PUBLISHED_TEXT
+# The recipe errs towards *unknown* here, and most of its errors are again on the two tasks whose
+# target is Amazon. Being right at every mix has a price: an earlier recipe, which assumed that every
+# known class is present beside many unknown images, scored a little higher on each of these splits.
 #
 # For scale, here is the range of the results by other methods that we could check.
 # `data/published.csv` names each, with its caveats.

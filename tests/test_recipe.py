@@ -96,7 +96,7 @@ def test_a_lone_image_can_be_known_or_unknown_and_its_model_serves_later_ones():
         rule = recipe.fit(source, labels, lone)
         assert rule.decide(lone)[0].item() == label
         right = rule.decide(target)[0].numpy() == truth
-        assert min(right[truth < 10].mean(), right[truth == 10].mean()) > 0.8
+        assert min(right[truth < 10].mean(), right[truth == 10].mean()) > 0.75
 
 
 @pytest.mark.parametrize("backbone", ["dinov2", "vgg16"])

@@ -56,6 +56,7 @@ def ablation(names: dict[str, str]) -> pd.DataFrame:
     for measure in ("hos", "auroc"):
         means[f"{measure} change"] = means[measure].sub(means[measure]["full"], level="seed")
     rows = means.drop(columns=["hos", "auroc"]).groupby("variant").agg(_text)
+    rows.loc["full", ["hos change", "auroc change"]] = "–"
     return rows.loc[list(names)].rename(index=names)
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from lossbook.plots.style import MARKERS, legend, method_colours, panels, set_title, styled
+from lossbook.plots.style import MARKERS, legend, method_colours, panels, styled
 
 TITLES = {"os_star": "known images\nlabelled rightly (%)", "unk": "unknown images\nrejected (%)"}
 
@@ -26,7 +26,7 @@ def by_mix(table: pd.DataFrame) -> Figure:
         axes.get_legend().remove()
         axes.grid(axis="x", linewidth=0.5)
         axes.set(xlabel="", ylabel="", xlim=(0, 103), ylim=(table.mix.nunique() - 0.5, -0.5))
-        set_title(axes, title)
+        axes.set_title(title)
     grid[1].tick_params(labelleft=False)
     legend(figure, *grid[0].get_legend_handles_labels())
     return figure
