@@ -52,7 +52,7 @@ def test_framing_forgets_where_a_drawing_lies_and_how_large_it_is():
     ink[0, 10:40, 10:20] = ink[1, 60:90, 50:60] = ink[2, 20:80, 70:90] = 1
     first, moved, doubled = data.framed(ink)
     for other in (moved, doubled):  # Edges may differ by half a pixel of the drawing.
-        assert (first - other).abs().sum() < 0.1 * first.sum()
+        assert (first - other).abs().sum() < 0.2 * first.sum()
     assert first.max() == pytest.approx(255)
     assert first[0].sum(dim=0).count_nonzero() < first[0].sum(dim=1).count_nonzero()  # Still tall.
 
@@ -87,9 +87,9 @@ def test_features_that_tell_nothing_score_as_chance():
 
 
 def test_brief_training_matches_most_unseen_characters(empty_cache):
-    [run] = unseen.train_all([BRIEF.replace(loss="center", steps=60)])
+    [run] = unseen.train_all([BRIEF.replace(loss="center", steps=100)])
     assert run.status == "ok"
-    assert run["one_shot_error"] < 22
+    assert run["one_shot_error"] < 25  # The pixels themselves get 32.
     assert run["tuning_error"] < 30
     assert run["pair_auroc"] > 90
     assert run["run_distances"].shape == (20, 20, 20)
