@@ -199,6 +199,3 @@ def render(figure: Figure, format: str = "png") -> bytes:
     with matplotlib.rc_context({"svg.hashsalt": LOOK["svg.hashsalt"]}):
         figure.savefig(buffer, format=format, dpi=130, metadata=UNDATED[format])
     return buffer.getvalue()
-
-
-png = render
