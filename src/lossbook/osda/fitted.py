@@ -79,9 +79,9 @@ class Model:
 
     def to_bytes(self) -> bytes:
         """An npz of plain arrays, with no pickle."""
-        arrays = {"format": FORMAT} | vars(self)
-        state = {PREFIX + name: value.numpy() for name, value in arrays.pop("state").items()}
-        return cache.npz(arrays | state)
+        about = {name: value for name, value in vars(self).items() if name != "state"}
+        state = {PREFIX + name: value.numpy() for name, value in self.state.items()}
+        return cache.npz({"format": FORMAT, **about, **state})
 
     def save(self, path: Path | str) -> None:
         files.write(Path(path), self.to_bytes())

@@ -23,7 +23,7 @@ def by_mix(table: pd.DataFrame) -> Figure:
         )  # fmt: skip
         for row in range(0, table.mix.nunique(), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f0f0f0", zorder=0)
-        axes.get_legend().remove()
+        axes.legend().remove()  # The figure has one for both panels.
         axes.grid(axis="x", linewidth=0.5)
         axes.set(xlabel="", ylabel="", xlim=(0, 103), ylim=(table.mix.nunique() - 0.5, -0.5))
         axes.set_title(title)
