@@ -276,8 +276,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# The recipe errs towards *unknown* here, and most of its errors are again on the two tasks whose
-# target is Amazon. Being right at every mix has a price: an earlier recipe, which assumed that every
+# The recipe is ahead of bce on every split. It errs towards *unknown* here, and most of its errors
+# are again on the two tasks whose target is Amazon.
+#
+# Being right at every mix has a price: an earlier recipe, which assumed that every
 # known class is present beside many unknown images, scored a little higher on each of these splits.
 #
 # For scale, here is the range of the results by other methods that we could check.
