@@ -213,7 +213,7 @@ show.folded_tables(
 )
 
 # %% [markdown]
-# ## HEADING
+# ## No loss clearly beats softmax
 #
 # Here are five seeds of each loss, at the default length and at three times that.
 
@@ -248,7 +248,11 @@ chapter.figure(
 )
 
 # %% [markdown]
-# GAPS
+# On the 20 runs, every interval crosses zero. Center loss is ahead on average at both lengths, but
+# by less than the noise between seeds, so there is no clear gain for longer training to keep or to
+# wear away. Training longer helps every loss, and on the tuning alphabets it helps more than any
+# choice of loss does. There, triplet loss starts behind softmax and catches up, and the margin
+# losses end a little ahead. But of sixteen intervals, about one will miss zero by chance alone.
 #
 # Those intervals cover the luck of training, and not the luck of the test. Every seed meets the same
 # 400 trials. On another 400, an error of $e$ percent would move by about
@@ -277,7 +281,7 @@ chapter.table(
 # harder test. But they chose the settings, so they flatter every loss a little.
 #
 # Our error is lower than that of Lake's network, which trained on six times the alphabets. Do not
-# credit the losses with that, as softmax does it too. We also centre and scale each drawing, and the
+# credit the new losses with that, as softmax does it too. We also centre and scale each drawing, and the
 # first exercise shows how far that alone goes.
 #
 # ## How hard to pull, and in how many dimensions
@@ -315,7 +319,13 @@ chapter.table(
 )
 
 # %% [markdown]
-# VERDICT
+# Both claims stay open. Five seeds rule out a large gain over softmax here, and cannot tell a small
+# one from none. Triplet loss does give the most compact features on unseen characters, yet matches
+# no more of them.
+#
+# That does not show that the papers were wrong about faces. We have a few thousand drawings, a tiny
+# network, and a softmax baseline that got as much tuning as its rivals. See
+# [Departures](departures.md).
 #
 # ## Exercises
 #
