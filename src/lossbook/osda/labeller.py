@@ -1,7 +1,7 @@
 """What the recipe learns: a fixed rule that labels each image on its own.
 
 Features are kept at unit length, so a product is a cosine. Shapes: N images, K known classes,
-D dimensions, and M images in the target that the rule was fitted to.
+D dimensions, and M images and R rejected clusters in the target that the rule was fitted to.
 """
 
 from typing import NamedTuple
@@ -38,12 +38,14 @@ class Labeller(NamedTuple):
     memory: Tensor  # (M, D) the target, smoothed
     directions: Tensor  # (K, D)
     bars: Tensor  # (K,)
+    rivals: Tensor  # (R, D) nearness to any of these counts against every class
 
     def margins(self, features: Tensor) -> Tensor:
         """How far each image is above each class's bar: (N, K)."""
         x = F.normalize(features) - self.offset
-        x = F.normalize(x @ self.whitening)
-        return smooth(x, self.memory) @ self.directions.T - self.bars
+        x = smooth(F.normalize(x @ self.whitening), self.memory)
+        rival = (x @ self.rivals.T).amax(dim=1, keepdim=True)
+        return x @ self.directions.T - rival - self.bars
 
     def decide(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Each image's label, which is K where it clears no bar, and its p(unknown)."""

@@ -21,6 +21,8 @@ CONTRAST = 0.6  # The weight of the other classes' centres, against a class's ow
 FOLLOW = 0.6  # How far a bar moves from its usual height towards the class's best matches.
 ABSENT = 0.25  # The least that an absent class's best matches count as.
 PULL, PULL_BAR = 0.65, 0.16  # The weight of self-training's directions, and their part of a bar.
+LARGE = 100  # A target of so many images has half of the full say in the review.
+RIVALS, CONTEST = 10, 0.35  # How many clusters the rejected images form, and their weight.
 COSINE_BAR = 0.38  # For the baseline. It suits DINOv2 only.
 
 
@@ -29,9 +31,9 @@ def class_means(x: Tensor, labels: Tensor) -> Tensor:
     return members @ x / members.sum(dim=1, keepdim=True)
 
 
-def trust(images: int) -> float:
+def trust(images: int, half: int = 20) -> float:
     """From 0 to 1: a few images say little about their domain."""
-    return images / (images + 20)
+    return images / (images + half)
 
 
 def likeness(means: Tensor) -> Tensor:
@@ -102,14 +104,55 @@ def pull(target: Tensor, margins: Tensor, centers: Tensor) -> Tensor:
     misses = rejected * (11 * margins.clamp(max=0)).exp()
     # A few misses, or few beside the accepted images, are more likely the class's own outliers.
     weight = misses.sum(dim=0) + 9 + 0.35 * accepted.sum(dim=0)
-    rivals = misses.T @ target / weight[:, None]
-    return moved - 0.85 * rivals
+    lookalikes = misses.T @ target / weight[:, None]
+    return moved - 0.85 * lookalikes
 
 
 def self_train(target: Tensor, margins: Tensor, centers: Tensor) -> Tensor:
     """The `pull` from the first margins (N, K), then again from the margins that it leads to."""
     first = pull(target, margins, centers)
     return pull(target, margins + PULL * target @ first.T - PULL_BAR, centers)
+
+
+def cluster_centers(x: Tensor, labels: Tensor, count: int) -> Tensor:
+    """The direction of each label's images, or zero if it has none: (count, D)."""
+    return F.normalize(torch.zeros(count, x.shape[1]).index_add(0, labels, x))
+
+
+def k_means(x: Tensor) -> Tensor:
+    """Up to `RIVALS` centres (R, D), which start from evenly spaced rows of x."""
+    if len(x) == 0:
+        return torch.zeros(1, x.shape[1])
+    centers = x[torch.linspace(0, len(x) - 1, min(RIVALS, len(x))).long()]
+    for _ in range(6):
+        centers = cluster_centers(x, (x @ centers.T).argmax(dim=1), len(centers))
+    return centers
+
+
+def contestants(target: Tensor, margins: Tensor, centers: Tensor) -> tuple[Tensor, Tensor]:
+    """The known centres, moved onto the target (K, D), and those of the rejected images (R, D)."""
+    margin, best = margins.max(dim=1)
+    kept = margin > -0.08  # The nearest misses start on the known side.
+    moved = F.normalize(cluster_centers(target[kept], best[kept], len(centers)) + 0.3 * centers)
+    rejected = target[~kept][margin[~kept].argsort()]  # So the order of the images cannot matter.
+    return moved, k_means(rejected)
+
+
+def review(rule: Labeller, target: Tensor, centers: Tensor) -> Labeller:
+    """Let a large target correct the rule, by how much of it the rule rejects."""
+    margins = target @ rule.directions.T - rule.bars
+    rejected = (margins.amax(dim=1) <= 0).float().mean()
+    say = trust(len(target), half=LARGE)
+    mixed = say * (4 * rejected * (1 - rejected)) ** 4  # Greatest when half is rejected.
+    foreign = say * rejected**3  # Greatest when all is.
+
+    # In a foreign target, a class whose best image passes narrowly is probably absent.
+    doubt = 0.46 - margins.amax(dim=0).clamp(0.3, 0.7)
+    bars = rule.bars + 0.08 * say - 0.22 * mixed + 1.2 * foreign * doubt
+
+    moved, rivals = contestants(target, margins, centers)
+    directions = rule.directions + CONTEST * mixed * moved
+    return rule._replace(directions=directions, bars=bars, rivals=CONTEST * mixed * rivals)
 
 
 def fit(source: Tensor, labels: Tensor, target: Tensor, variant: Variant = "full") -> Labeller:
@@ -130,7 +173,8 @@ def fit(source: Tensor, labels: Tensor, target: Tensor, variant: Variant = "full
         matrix = whitening(source, labels, target)
     source, target = F.normalize(source @ matrix), F.normalize(target @ matrix)
 
-    memory = torch.zeros(1, len(offset))  # Near to nothing.
+    nothing = torch.zeros(1, len(offset))  # No image is near to it.
+    memory = nothing
     if variant != "not_smoothed":
         memory = F.normalize(neighbourhood(target, target))
         memory = F.normalize(neighbourhood(target, memory))
@@ -149,7 +193,8 @@ def fit(source: Tensor, labels: Tensor, target: Tensor, variant: Variant = "full
     # A class that accepts nothing here would have too low a bar for later images.
     absent = (target @ directions.T).amax(dim=0) <= bars + PULL_BAR
     bars = torch.where(absent, class_bars(scores, likeness(means), least=ABSENT), bars)
-    return Labeller(offset, matrix, memory, directions, bars + PULL_BAR)
+    rule = Labeller(offset, matrix, memory, directions, bars + PULL_BAR, rivals=nothing)
+    return rule if variant == "not_self_trained" else review(rule, target, centers)
 
 
 def plain_cosine(means: Tensor) -> Labeller:
@@ -157,4 +202,4 @@ def plain_cosine(means: Tensor) -> Labeller:
     classes, width = means.shape
     bars = torch.full([classes], COSINE_BAR)
     nothing = torch.zeros(1, width)
-    return Labeller(nothing[0], torch.eye(width), nothing, F.normalize(means), bars)
+    return Labeller(nothing[0], torch.eye(width), nothing, F.normalize(means), bars, nothing)
