@@ -8,11 +8,17 @@ parts:
       - file: book/training_loop.ipynb
       - file: book/center_lambda.ipynb
       - file: book/triplet.ipynb
+  - caption: What the losses are for
+    chapters:
+      - file: book/margins.ipynb
+      - file: book/unseen.ipynb
   - caption: Open-set adaptation
     chapters:
       - file: book/boundary_losses.ipynb
+      - file: book/digits.ipynb
       - file: book/osda.ipynb
       - file: book/osda_sensitivity.ipynb
+      - file: book/answer.ipynb
       - file: book/beyond.ipynb
   - caption: Make it yours
     chapters:

@@ -175,7 +175,7 @@ chapter.table(
 # At the boundary, the gradient of symmetric KL is **twice** as steep as that of bce. Far from it,
 # the two push alike. So a gain from symmetric KL might come from its shape, or merely from its
 # greater weight. Two controls tell these apart: bce at $\lambda_1 = 2$, and symmetric KL at
-# $\lambda_1 = 0.5$. The [next chapter](osda.ipynb) runs them all.
+# $\lambda_1 = 0.5$. The [next chapter](digits.ipynb) runs them all.
 #
 # ## Exercises
 #

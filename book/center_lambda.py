@@ -187,7 +187,7 @@ chapter.table(
 
 # %% [markdown]
 # The verdicts rest on our short recipe, as the authors' schedule is recorded for too few runs to
-# give an interval. See [Departures](departures.md).
+# give an interval. See [Departures](departures.md#center-loss).
 #
 # ## Exercises
 #
@@ -209,7 +209,7 @@ chapter.table(
 # ```
 #
 # At λ = 10 the digits still separate, in a smaller picture. At λ = 1000 center loss drowns out
-# softmax loss, and the run ends in the collapse that the [center loss chapter](center_loss.ipynb) showed
+# softmax loss, and the run ends in the collapse that the [center loss chapter](center_loss.ipynb#without-softmax) showed
 # for center loss alone.
 #
 # </details>

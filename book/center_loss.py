@@ -247,7 +247,7 @@ chapter.table(
 # %% [markdown]
 # The paper sums both losses over the batch, where we average both, which keeps the meaning of λ. We
 # follow the paper's centre update, which its authors' code does not: see
-# [Departures](departures.md).
+# [Departures](departures.md#center-loss).
 #
 # ## Exercises
 #

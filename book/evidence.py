@@ -49,7 +49,7 @@ show.table(machines, "Where they were recorded.")
 # %% [markdown]
 # ## The verdicts on the small network
 #
-# The [front page](index.ipynb) judges the MNIST claims on LeNets++. The live experiments use the
+# The [front page](index.ipynb#the-verdicts) judges the MNIST claims on LeNets++. The live experiments use the
 # small network, so here are the same tests on that.
 
 # %% tags=["remove-input"]

@@ -263,7 +263,7 @@ chapter.table(
 # On digits in the plane, the default margin buys no accuracy that we can measure, and three seeds
 # cannot tell whether it lowers the spread. That is a small test of a large claim. The papers train
 # on thousands of people in hundreds of dimensions, and are scored on people whom training never
-# saw. [Unseen classes](unseen.ipynb) comes closer to that. See also [Departures](departures.md).
+# saw. [Unseen classes](unseen.ipynb) comes closer to that. See also [Departures](departures.md#cosface-and-arcface).
 #
 # ## Exercises
 #

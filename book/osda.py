@@ -288,7 +288,7 @@ chapter.table(
 # Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the [next
 # chapter](osda_sensitivity.ipynb) varies it for both losses. We depart from Saito's code mainly by
 # computing features once, with no augmentation, and by training for less long. See
-# [Departures](departures.md).
+# [Departures](departures.md#open-set-adaptation-on-office-31).
 #
 # ## Exercises
 #

@@ -9,7 +9,7 @@
 # %% [markdown]
 # # A better loss, or another trade?
 #
-# Symmetric KL [pushes twice as hard](boundary_losses.ipynb) as bce near the boundary, and the [last
+# Symmetric KL [pushes twice as hard](boundary_losses.ipynb#what-follows) as bce near the boundary, and the [last
 # chapter](osda.ipynb) compared the two at a single weight. That leaves a question which neither
 # paper asks. **Is symmetric KL a better loss, or a different point on the same curve?**
 #

@@ -70,7 +70,7 @@ own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 # For more than that, write a class. Its annotated attributes are its settings, and become columns
 # of every table. `build` makes its weights, which the run's seed draws and the optimiser trains.
 # `scores` says how it classifies, and earns it an `accuracy`. The book's own losses are
-# [written this way](manual/api.md).
+# [written this way](manual/api.md#your-own-feature-loss).
 #
 # This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near it is:
 #
@@ -154,7 +154,7 @@ results = chapter.results(runs + adapted)
 
 # %% [markdown]
 # Compare how far each loss parts the two kinds of image. Before you call a new loss
-# better, vary its weight, as [we did for symmetric KL](osda_sensitivity.ipynb).
+# better, vary its weight, as [we did for symmetric KL](osda_sensitivity.ipynb#a-fair-contest).
 #
 # ## Exercises
 #

@@ -156,7 +156,7 @@ chapter.table(stats.summary(results, ["loss"], measures), "measures", "Live.")
 # ## At the paper's scale
 #
 # The live run uses a small network, and one run can be luck. Wen's network, LeNets++, is six
-# convolutions deep and too slow for a build, so its runs are [recorded](evidence.ipynb). We train
+# convolutions deep and too slow for a build, so its runs are [recorded](evidence.ipynb#the-studies). We train
 # it in two ways: by our `short` recipe, which gives it one epoch where the small network gets
 # three, and by the `authors` schedule, which is 10,000 steps of SGD. Here and throughout, ± is the
 # half-width of a 95% interval over seeds. A single run has none.
@@ -200,7 +200,7 @@ chapter.table(
 # The [next chapter](center_loss.ipynb) adds a term that pulls each class together.
 #
 # We follow the paper's network, from which its authors' code differs a little, and the verdicts
-# rest on a shorter schedule than theirs. [Departures](departures.md) has the details.
+# rest on a shorter schedule than theirs. [Departures](departures.md#center-loss) has the details.
 #
 # ## Exercises
 #

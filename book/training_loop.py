@@ -97,7 +97,7 @@ if __name__ == "__main__":
 # %% [markdown]
 # Each step has three parts. The first computes $L_S + \lambda L_C$ on 128 random images. The second
 # is the usual gradient step, at a rate that falls to zero. The third moves the centres by
-# [Wen's rule](center_loss.ipynb):
+# [Wen's rule](center_loss.ipynb#the-loss):
 #
 # $$
 # c_j \leftarrow c_j - \alpha \, \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j} .
@@ -168,7 +168,7 @@ show.source(mnist.networks.lenets_plus_plus)
 
 # %% [markdown]
 # `FeatureNetwork` scales the pixels, and adds the linear layer to `width` features. On a CPU,
-# training swaps these convolutions for [a quicker form](manual/speed.ipynb) with the same outputs.
+# training swaps these convolutions for [a quicker form](manual/speed.ipynb#why-it-is-quick) with the same outputs.
 #
 # ## Exercises
 #

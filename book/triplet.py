@@ -309,7 +309,7 @@ chapter.table(
 
 # %% [markdown]
 # FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
-# more cramped, so take these as pictures of the mechanism. See [Departures](departures.md).
+# more cramped, so take these as pictures of the mechanism. See [Departures](departures.md#triplet-loss).
 #
 # ## Exercises
 #

@@ -154,7 +154,7 @@ else:
 
 # %% [markdown]
 # With a confusion matrix, read the last row for the classes that attract unknown images, and the
-# last column for false rejections. [The manual](manual/data.md) lists the image formats, the layout
+# last column for false rejections. [The manual](manual/data.md#your-own-images) lists the image formats, the layout
 # of `predictions.csv`, and how to supply weights with no network.
 #
 # ## Fit once, label later

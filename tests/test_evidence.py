@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from lossbook import cli, losses, mnist, osda, stats
-from lossbook.core import cache
+from lossbook.core import cache, files
 from lossbook.evidence import claims, fingerprints, recording, records, verification
+from lossbook.evidence.claims import unseen
+from lossbook.evidence.claims.claim import Claim, Comparison
 from lossbook.evidence.studies import STUDIES
 from lossbook.losses import boundary
 from lossbook.mnist import schedules
@@ -35,7 +37,7 @@ def test_the_rule_for_verdicts(difference, sign, accuracy, expected):
 def test_every_claim_has_a_measured_interval():
     assert (
         claims.table(claims.features.every(), claims.office.at_equal_weights())
-        .measured.str.contains("±")
+        .evidence.str.contains("±")
         .all()
     )
 
@@ -156,3 +158,30 @@ def test_verify_all_retrains_every_run_and_names_the_one_that_differs(tmp_path, 
     [mismatch] = verification.verify(everything=True, device="cpu")
     assert "t=0.7" in mismatch
     assert "auroc is" in mismatch
+
+
+def test_the_readmes_verdicts_are_the_computed_ones():
+    computed = claims.table(
+        claims.features.every(),
+        unseen.every(),
+        claims.office.of_the_game("digits_wide", "on digits"),
+        claims.office.every(),
+    )
+    verdicts = dict(zip(computed.claim.str.rstrip("†"), computed.verdict, strict=True))
+    readme = (files.ROOT / "README.md").read_text("utf-8")
+    section = readme.split("## Verdicts")[1].split("## ")[0]
+    typed = dict(re.findall(r"(?m)^\| (.+) \| (.+) \|$", section)[1:])
+    assert len(typed) >= 10
+    assert typed == {claim: verdicts.get(claim) for claim in typed}
+
+
+@pytest.mark.parametrize(
+    ("grid", "expected"),
+    [
+        ([Interval(0.06, 0.67), Interval(-4, 1)], "not replicated"),
+        ([Interval(2, 1), Interval(-4, 1)], "depends on λ₁"),
+    ],
+)
+def test_a_verdict_depends_on_the_weight_only_where_two_intervals_disagree(grid, expected):
+    comparison = Comparison(90, 90, grid[0])
+    assert Claim("", "", comparison, +1, True, at_each_weight=grid).verdict() == expected

@@ -8,7 +8,9 @@ TINY = {
     "center_lambda": (MNIST | {"lams": [0, 0.1]}, ["center"] * 2),
     "triplet": (MNIST | {"normalize": "false"}, ["triplet"]),
     "margins": (MNIST, ["cosface", "arcface"]),
+    "unseen": ({"steps": 5, "losses": ["center", "triplet"]}, ["center", "triplet"]),
     "boundary_losses": ({"t": 0.25}, ["bce", "symmetric_kl"]),
+    "digits": ({"tasks": "M-U", "steps": 10}, ["source_only", "bce", "symmetric_kl"]),
     "osda": (
         OFFICE | {"steps": 20, "known": "[mug, bike, pen]", "unknown": "ruler"},
         ["source_only", "bce", "symmetric_kl"],
