@@ -19,7 +19,10 @@ from tiny import TINY
 from lossbook import losses, mnist, osda, stats
 from lossbook.chapter.schema import Schema
 from lossbook.core import files
+from lossbook.evidence import records
 from lossbook.images.embed import embed
+from lossbook.mnist import unseen
+from lossbook.osda import digits
 from lossbook.runs import table
 
 FEWER = {"images": 10_000}
@@ -134,6 +137,21 @@ def test_margins_3(solution):
     assert solution.runs(mnist, **FEWER)[0]["accuracy"] > 97
 
 
+def test_unseen_1(solution):
+    drawn, framed = solution.numbers()
+    assert drawn > 50
+    assert framed < min(drawn / 2, 38.8)  # The published Hausdorff distance.
+
+
+def test_unseen_2(solution):
+    assert f"about {100 * (1 - 0.99**19):.0f}%" in solution.text
+    assert records.table("unseen_short").one_shot_error.max() < 17
+
+
+def test_unseen_3(solution):
+    assert solution.runs(unseen, steps=150)[0]["one_shot_error"] > 50
+
+
 def test_boundary_losses_1(solution):
     p, t = torch.linspace(0.1, 0.9, 9, dtype=torch.double), 0.3
     both = (p - t) * (p / t).log() - (p - t) * ((1 - p) / (1 - t)).log()
@@ -149,6 +167,25 @@ def test_boundary_losses_3(solution):
     curves = osda.curves([losses.bce, losses.symmetric_kl], np.array([1e-9, 1 - 1e-9]), t)
     for _, gradients in curves.values():
         assert gradients == pytest.approx([-t, 1 - t], abs=1e-6)
+
+
+def test_digits_1(solution):
+    [run] = solution.runs(digits)
+    assert run["unk"] > 90
+    assert run["os_star"] < 60
+
+
+def test_digits_2(solution):
+    [run] = solution.runs(digits)
+    assert run["unk"] < 50
+    assert run["auroc"] > 85
+
+
+def test_digits_3(solution):
+    assert len(solution.numbers()) == 2
+    far = np.array([1 - 1e-6])
+    curves = osda.curves([lambda z, t: (z.sigmoid() - t) ** 2, losses.bce], far, 0.5)
+    assert [gradient.item() for _, gradient in curves.values()] == pytest.approx([0, 0.5], abs=1e-4)
 
 
 def test_osda_1(solution):
