@@ -26,7 +26,7 @@ sphinx:
     mathjax_path: tex-svg-full.js
     html_static_path: [book/_static]
     html_css_files: [book.css]
-    html_js_files: [sliders.js, enlarge.js]
+    html_js_files: [sliders.js, enlarge.js, search.js]
     myst_heading_anchors: 3
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.

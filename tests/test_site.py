@@ -8,6 +8,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import nbformat
 import papermill
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -30,7 +31,9 @@ def html(tmp_path_factory, shell):
     for chapter in CHAPTERS:
         path = folder / "book" / f"{chapter}.ipynb"
         papermill.execute_notebook(path, path, TINY[chapter][0], prepare_only=True)
-    result = shell("lossbook", "build", folder)
+    result = shell(
+        "lossbook", "build", folder, env=os.environ | {"LOSSBOOK_REPOSITORY": "some/one"}
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     return folder / "_build/html"
 
@@ -124,7 +127,9 @@ def test_the_page_reads_cleanly(name, page, html):
     assert page.locator("article figure:not(:has(figcaption))").count() == 0
     for link in page.locator("a[href]").evaluate_all("links => links.map(link => link.href)"):
         if urlsplit(link).hostname == "127.0.0.1":
-            assert (html / unquote(urlsplit(link).path[1:])).is_file()
+            target = (html / unquote(urlsplit(link).path[1:])).read_text("utf-8")
+            anchor = unquote(urlsplit(link).fragment)
+            assert not anchor or f'id="{anchor}"' in target, link
 
     page.evaluate("document.querySelectorAll('pre, code, .sig').forEach(code => code.remove())")
     assert not re.search(r"\$|\\[a-z]+|\*\*", page.inner_text("article"))
@@ -138,9 +143,36 @@ def test_the_menu_opens_on_a_phone(page):
     expect(page.locator("article h1")).to_contain_text("Triplet loss")
 
 
-def test_search_finds_center_loss(page):
-    page.goto("search.html?q=center+loss")
-    expect(page.locator("#search-results a[href*='center_loss.html']").first).to_be_visible()
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [("center+loss", "center_loss"), ("sweep+file", "sweeps"), ("yaml", "sweeps")],
+)
+def test_search_finds_the_page_and_quotes_its_text(words, name, page):
+    page.goto(f"search.html?q={words}")
+    result = page.locator(f"#search-results li:has(a[href*='{name}.html'])").first
+    expect(result.locator(".context")).to_be_visible()
+    expect(result.locator(".context")).not_to_contain_text("Contents")
+
+
+def test_a_verdict_leads_to_its_chapter(page):
+    page.goto("book/index.html")
+    page.get_by_role("link", name="Softmax separates the classes").click()
+    expect(page.locator("#verdicts h2")).to_be_in_viewport()
+
+
+def test_each_chapter_opens_in_colab_and_installs_the_package_there(html):
+    for chapter in CHAPTERS:
+        address = f"colab.research.google.com/github/some/one/blob/colab/book/{chapter}.ipynb"
+        assert address in (html / f"book/{chapter}.html").read_text("utf-8")
+        first = nbformat.read(html / f"colab/book/{chapter}.ipynb", 4).cells[0]
+        assert first.source == "%pip install --quiet git+https://github.com/some/one"
+
+
+def test_a_downloaded_notebook_runs_in_any_folder(html, shell, tmp_path):
+    shutil.copy(html / "_sources/book/softmax.ipynb", tmp_path / "downloaded.ipynb")
+    result = shell("papermill", "downloaded.ipynb", "o.ipynb", "-p", "out_dir", "out", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "out/results.csv").is_file()
 
 
 @pytest.mark.parametrize("name", ["softmax", "center_lambda", "boundary_losses"])
