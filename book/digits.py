@@ -245,7 +245,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# Compare each loss with its control, as well as with its rival.
+# It is not. At λ₁ = 1 lost digits are rare, and symmetric KL loses no fewer than bce. What loses
+# them is weight: bce at λ₁ = 2 loses the most, and symmetric KL at λ₁ = 0.5 none, at the price of
+# rejecting few unknown images. Compare the baseline with its row at `width` 100, too. In the plane
+# its threshold suits it far better, so the game has less to add.
 #
 # ## Verdicts
 
@@ -311,6 +314,7 @@ chapter.table(
 # ```
 #
 # Almost nothing. Its gradient in $z$ is $2 (p - t) \, p (1 - p)$, which fades as $p$ nears 0 or 1,
-# where bce and symmetric KL keep pushing.
+# where bce and symmetric KL keep pushing. So short a game ends before $C$ has a region for unknown,
+# so `unk` is low. Leave out `steps` to play it in full.
 #
 # </details>
