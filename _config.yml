@@ -28,6 +28,7 @@ sphinx:
     html_css_files: [book.css]
     html_js_files: [sliders.js, enlarge.js, search.js]
     myst_heading_anchors: 3
+    html_context: {default_mode: auto} # Otherwise the theme logs an error on a first visit.
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.
       use_download_button: true

@@ -77,8 +77,8 @@ show.picture(
 #
 # ## The verdicts
 #
-# Each claim is turned into two numbers to compare, over several runs with different seeds. The ± on
-# their difference is its 95% interval. Code computes each verdict from the recorded runs, by
+# Each claim is turned into two numbers to compare, over several runs with different seeds. A ± gives
+# a 95% interval. Code computes each verdict from the recorded runs, by
 # [one rule](evidence.ipynb#the-rule-for-verdicts). Where a paper gives no number, the bar is ours.
 #
 # ### The shape of features

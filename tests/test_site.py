@@ -70,6 +70,7 @@ def page(browser, address):
 
     page.route(re.compile(f"^(?!{re.escape(address)})"), refuse)
     page.on("pageerror", lambda error: problems.append(error.message))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("response", lambda response: response.ok or problems.append(response.url))
     yield page
     page.close()

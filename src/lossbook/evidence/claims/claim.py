@@ -1,10 +1,10 @@
 """A claim as two numbers to compare, and the table of verdicts."""
 
-import math
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from lossbook import stats
@@ -17,6 +17,7 @@ class Comparison(NamedTuple):
     first: float
     second: float
     difference: Interval
+    against_bar: bool = False  # The second is a fixed number, so the interval is the first's too.
 
 
 def compare(first: pd.DataFrame, second: pd.DataFrame, measure: str) -> Comparison:
@@ -30,7 +31,8 @@ def compare_seeds(first: pd.Series, second: pd.Series | float) -> Comparison:
     """A value for each seed, against another or against a fixed bar. A failed seed leaves both."""
     both = pd.DataFrame({"first": first, "second": second}).dropna()
     difference = stats.interval(both["first"] - both["second"])
-    return Comparison(both["first"].mean(), both["second"].mean(), difference)
+    against_bar = not isinstance(second, pd.Series)
+    return Comparison(both["first"].mean(), both["second"].mean(), difference, against_bar)
 
 
 class Claim(NamedTuple):
@@ -43,17 +45,20 @@ class Claim(NamedTuple):
     at_each_weight: Sequence[Interval] = ()  # The same difference, over a grid of λ₁.
 
     def evidence(self) -> str:
-        first, second, difference = self.comparison
-        sentence = self.words.format(first=self._number(first), second=self._number(second))
-        gap = str(difference).replace(" ", "\N{NO-BREAK SPACE}")
-        return f"{sentence}: a difference of {gap}. {self.caveat}".strip()
+        first, second, difference, against_bar = self.comparison
+        if against_bar:
+            measured = f"{self._number(first)} ± {self._number(difference.half, digits=2)}"
+            sentence = self.words.format(first=measured, second=f"{second:g}")
+        else:
+            sentence = self.words.format(first=self._number(first), second=self._number(second))
+            sentence += f": a difference of {difference}"
+        return f"{sentence}. {self.caveat}".replace(" ±", "\N{NO-BREAK SPACE}±").strip()
 
-    def _number(self, value: float) -> str:
-        """Percentages to one place, and the rest to three digits, with no exponent."""
-        if self.accuracy or not math.isfinite(value) or not value:
+    def _number(self, value: float, digits: int = 3) -> str:
+        """Percentages to one place, and the rest to a few digits, with no exponent."""
+        if self.accuracy:
             return f"{value:.1f}"
-        places = max(0, 2 - math.floor(math.log10(abs(value))))
-        return f"{round(value, places):g}" if places < 7 else f"{value:.{places - 2}f}"
+        return np.format_float_positional(value, digits, fractional=False, trim="-")
 
     def verdict(self) -> str:
         above = any(mean - half > 0 for mean, half in self.at_each_weight)

@@ -73,7 +73,7 @@ def center_lambda(study: str = "lenets") -> Iterator[Claim]:
         "The spread inside a class is {first} at λ = 1, and {second} at λ = 0.001",
         raw,
         sign=-1,
-        caveat=f"But a factor of {shrinkage:.0f} in that is the whole picture shrinking.",
+        caveat=f"But the whole picture shrinks too, by a factor of {shrinkage:.0f}.",
     )
     ratio = "Spread inside classes over spread between them is {first} at λ = 1, and {second} at "
     yield Claim("It falls whatever the scale of the picture", ratio + "λ = 0.001", relative, -1)
