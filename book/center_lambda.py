@@ -62,9 +62,9 @@ p = chapter.check(globals())
 show.source(mnist.measures.spread)
 
 # %% [markdown]
-# `within` is nearly twice the center loss, so training is bound to lower it. But there is a cheap
-# way to do that: halve every feature, and double the classifier's weights. No prediction changes.
-# Try it on ten pairs of points:
+# With each centre at its class mean, $L_C$ is half of `within`, so training is bound to lower it.
+# But there is a cheap way to do that: halve every feature, and double the classifier's weights. No
+# prediction changes. Try it on ten pairs of points:
 
 # %%
 digits = np.repeat(range(10), 2)
@@ -113,7 +113,8 @@ chapter.figure(
 
 # %% [markdown]
 # Count how many powers of ten each kind of spread covers. Whatever part of the fall in `within` is
-# missing from `within_between` is only a change of scale.
+# missing from `within_between` is only a change of scale. Read the axis of accuracy too: it zooms
+# in on whatever differences there are.
 #
 # ## At the paper's scale
 #
@@ -144,9 +145,9 @@ chapter.table(
 
 # %% [markdown]
 # Both kinds of spread fall as λ grows, and accuracy hardly moves. Now read the last rows. The
-# authors' long schedule at λ = 0.01 makes clusters as tight, for their scale, as the short recipe
-# does at λ = 1. That is one seed, and another optimiser, but it hints that the length of training
-# matters too.
+# authors' long schedule at λ = 0.01 makes clusters at least as tight, for their scale, as the short
+# recipe does at λ = 1. That is one seed, and another optimiser, but it hints that the length of
+# training matters too.
 #
 # ## Shape, or only scale?
 #
@@ -170,11 +171,11 @@ chapter.table(
 )
 
 # %% [markdown]
-# Both, and the balance shifts. `within` falls at every step of λ, but most of that fall is scale:
-# `within_between` falls far less. Longer training lowers that ratio at every λ, though not
-# `within`, and the ratio levels off sooner. So a small λ does change the shape, while at the top of
-# the range λ sets little more than the size of the picture. Accuracy hardly moves: what center loss
-# buys here is compact classes, and not more right answers.
+# λ changes both shape and scale. `within` falls at every step of λ, but most of that fall is scale:
+# `within_between` falls far less. Longer training lowers that ratio most at small λ, so it levels
+# off sooner. So a small λ does change the shape, while at the top of the range λ sets little more
+# than the size of the picture. Accuracy hardly moves: what center loss buys here is compact
+# classes, and not more right answers.
 #
 # ## Verdicts
 
@@ -209,7 +210,7 @@ chapter.table(
 # ```
 #
 # At λ = 10 the digits still separate, in a smaller picture. At λ = 1000 center loss drowns out
-# softmax loss, and the run ends in the collapse that the [center loss chapter](center_loss.ipynb#without-softmax) showed
-# for center loss alone.
+# softmax loss, and the run ends in the collapse that the
+# [center loss chapter](center_loss.ipynb#without-softmax) showed for center loss alone.
 #
 # </details>

@@ -51,7 +51,8 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The loss
 #
-# With $c_y$ the centre of the true class, the network minimises
+# With $c_y$ the centre of the true class, the network minimises softmax loss $L_S$ plus center loss
+# $L_C$, which has the weight λ:
 #
 # $$
 # L = L_S + \lambda L_C, \qquad L_C = \tfrac12 \lVert x - c_y \rVert^2 .
@@ -68,7 +69,10 @@ p = chapter.check(globals())
 # \end{aligned}
 # $$
 #
-# The optimiser plays no part in this step, and neither does λ.
+# The rate α sets how far. The optimiser plays no part in this step, and neither does λ.
+#
+# In the code, look for the lines that set `loss` and `delta`. The helpers around them check the
+# input, and look after low precision and training in several processes.
 
 # %% tags=["remove-input"]
 show.source(losses.CenterLoss)
@@ -86,8 +90,8 @@ print(f"loss {loss:g}, centres {center_loss.centers.tolist()}")
 # %% [markdown]
 # ## Beside softmax
 #
-# With `demos`, softmax loss is trained too, from the same starts and on the same batches. Only the
-# loss differs.
+# Unless you turn `demos` off, softmax loss is trained too, from the same starts and on the same
+# batches. Only the loss differs.
 
 # %%
 asked = p.configs(mnist.Config, loss="center", replay=p.demos)
@@ -142,8 +146,9 @@ chapter.figure(
 chapter.table(stats.summary(results, ["lam"], ["center_error"]), "center_error", "Live.")
 
 # %% [markdown]
-# Where the update works, each cross sits inside its dot. `center_error` is the mean distance
-# between the two, divided by √`between`, which is roughly how far a class lies from the middle.
+# Where the update works, each cross sits inside its ring. `center_error` is the mean distance
+# between the two, divided by √`between`, which is roughly how far a class lies from the middle: the
+# picture's *radius*.
 #
 # ## What α is for
 #
@@ -160,7 +165,7 @@ if run.status == "ok":
         plots.features.center_paths(paths, run["class_means"][0]),
         "alpha",
         caption="The path of the first class's centre over 200 batches, with 5% of labels wrong. "
-        "Black marks the true mean of the class.",
+        "The black cross is the true mean of the class.",
         alt="Three paths of one centre, at a small, a middling and a large alpha",
     )
 
@@ -188,8 +193,8 @@ chapter.figure(
 # %% [markdown]
 # With a few wrong labels, a smaller α keeps the centres nearer the true means, as the paper claims.
 # It does so on clean labels too, since batches are noisy in any case, and accuracy hardly depends
-# on it. With a fifth of the labels wrong the drift takes over: the error is far larger, and α no
-# longer matters.
+# on α. With a fifth of the labels wrong the drift takes over: the error is far larger, accuracy
+# drops, and the three rates cannot be told apart.
 #
 # ## Without softmax
 #
@@ -199,7 +204,8 @@ chapter.figure(
 chapter.figure(
     plots.features.feature_grid(records.load("center_only", seed=0)),
     "center_only",
-    caption="Test features under center loss alone. " + records.label("center_only"),
+    caption="Test features under center loss alone, from the first seed. "
+    + records.label("center_only"),
     alt="Features of all digits mixed together in a tiny region, marked as collapsed",
 )
 
@@ -230,7 +236,7 @@ chapter.table(
 )
 
 # %% [markdown]
-# This is the paper's picture. The petals have become dots on a ring, and the nearest centre now
+# This is the paper's picture. The petals have become dots on a ring, and the nearest class mean now
 # does as well as the classifier. Accuracy itself stays where it was. At this λ our short recipe
 # gets only part of the way: its `within_between` is larger. One run gives no interval, so the
 # verdicts below use the short recipe, at this chapter's default λ.

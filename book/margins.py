@@ -9,12 +9,12 @@
 # %% [markdown]
 # # CosFace and ArcFace
 #
-# [Softmax loss](softmax.ipynb) tells classes apart by angle, and is content once an image is on the
-# right side of the boundary. [Center loss](center_loss.ipynb) asks for more with a second term, and
-# [triplet loss](triplet.ipynb) with a margin, at the price of mining. [CosFace (Wang et al.,
-# 2018)](references.md#wang-et-al-2018) and [ArcFace (Deng et al.,
-# 2019)](references.md#deng-et-al-2019) put the margin into softmax loss itself. Both claim that **a
-# margin makes the classes more compact, and easier to tell apart.**
+# [Softmax loss](softmax.ipynb) tells classes apart by angle, and asks only that an image lie on the
+# right side of a boundary, and far from the origin. [Center loss](center_loss.ipynb) asks for more
+# with a second term, and [triplet loss](triplet.ipynb) with a margin, at the price of mining.
+# [CosFace (Wang et al., 2018)](references.md#wang-et-al-2018) and
+# [ArcFace (Deng et al., 2019)](references.md#deng-et-al-2019) put the margin into softmax loss
+# itself. Both claim that **a margin makes the classes more compact, and easier to tell apart.**
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -56,14 +56,16 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The losses
 #
-# Softmax's score for class $j$ is $\lVert W_j \rVert \, \lVert x \rVert \cos\theta_j$, where
+# Softmax's score for class $j$ is $\lVert w_j \rVert \, \lVert x \rVert \cos\theta_j$, where
 # $\theta_j$ is the angle between the feature and that class's weight. A network can lower the loss
 # just by making its features longer, which is what draws the petals. So first take both lengths
 # away, and put a fixed scale $s$ in their place. Then handicap the true class $y$:
 #
 # $$
 # L = -\log \frac{e^{s\,\psi}}{e^{s\,\psi} + \sum_{j \ne y} e^{s \cos\theta_j}},
-# \qquad
+# $$
+#
+# $$
 # \psi = \begin{cases}
 # \cos\theta_y - m & \text{CosFace} \\
 # \cos(\theta_y + m) & \text{ArcFace.}
@@ -154,8 +156,8 @@ if p.demos:
     )
 
 # %% [markdown]
-# Watch the neighbourhood of a boundary. Softmax loss is nearly content with an image that is just
-# on the right side of it, where a margin keeps pushing.
+# Watch the neighbourhood of a boundary. An image that is only just on the right side of it has not
+# yet won by the margin, so the loss keeps pushing it away.
 #
 # ## The band that the margin keeps clear
 #
@@ -184,9 +186,9 @@ else:
 # %% [markdown]
 # A decision boundary runs down the middle of each band. Note the log scale, which lets single
 # images show. ArcFace's band is $m$ radians wide, wherever there is room for it. CosFace's depends
-# on how far apart the two weights are, because a cosine is flat near zero. With ten evenly spaced
-# classes and a small $m$ it is about three times as wide, so equal values of $m$ are not equal
-# handicaps.
+# on how far apart the two weights are, because the cosine of a small angle changes slowly. With ten
+# evenly spaced classes and a small $m$ it is about three times as wide, so equal values of $m$ are
+# not equal handicaps.
 #
 # ## The margin, swept
 #
@@ -208,10 +210,12 @@ summary = stats.summary(
 chapter.table(summary, "swept", "The same, as numbers.")
 
 # %% [markdown]
-# A small margin moves neither measure by more than the seeds do. The two losses at $m = 0$ show how
-# little that means, as they differ only in rounding. A large margin does harm: CosFace loses accuracy
-# with every seed at the two widest, and ArcFace with one seed at the widest. (Three seeds that far
-# apart give an interval that reaches past 100.) The angles show what goes wrong.
+# A small margin moves neither measure by more than the seeds do. For a sense of that noise, compare
+# the two rows at $m = 0$: they are the same loss, and only rounding sends their runs apart.
+#
+# A large margin does harm: CosFace loses accuracy with every seed at the two widest, and ArcFace
+# with one seed at the widest. (Three seeds that far apart give an interval that reaches past 100.)
+# The angles show what goes wrong.
 
 # %% tags=["hide-input", "recorded"]
 chosen = [
@@ -221,17 +225,18 @@ chosen = [
 chapter.figure(
     plots.regions.unrolled(chosen, title="{loss}, m = {margin:g}"),
     "swept_angles",
-    caption="Angles of test features, from the first seed of the study.",
+    caption="Angles of test features, from the first seed. " + records.label("margins"),
     alt="Histograms of the angles of test features by digit, with no margin and a wide one",
 )
 
 # %% [markdown]
-# Where a margin cannot be met by all ten classes, the network gives some of them up. They crowd
-# together, which leaves the others room to meet it. Each class stays narrow, so `within_between`
-# does not notice.
+# Where a margin cannot be met by all ten classes, as in CosFace's panel, the network gives some of
+# them up. They crowd together, which leaves the others room to meet it. Each class stays narrow, so
+# `within_between` does not notice.
 #
-# Where the margin fits, the peaks do get narrower. `within_between` misses that too. It is a mean
-# of squares, ruled by the few images that land on another digit's peak. A median ignores those.
+# Where the margin fits, as in the last panel, the peaks do get narrower. `within_between` misses
+# that too. It is a mean of squares, ruled by the few images that land on another digit's peak. A
+# median ignores those.
 
 # %% tags=["hide-input", "recorded"]
 medians = []
@@ -247,8 +252,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# That is what the papers would expect. But it is one seed, and we chose the measure after seeing
-# the pictures, so it plays no part in the verdicts.
+# The median falls as the margin grows to 0.2, as the papers would expect, and then levels off. But
+# it is one seed, and we chose the measure after seeing the pictures, so it plays no part in the
+# verdicts.
 #
 # ## Verdicts
 
@@ -260,15 +266,17 @@ chapter.table(
 )
 
 # %% [markdown]
-# On digits in the plane, the default margin buys no accuracy that we can measure, and three seeds
-# cannot tell whether it lowers the spread. That is a small test of a large claim. The papers train
-# on thousands of people in hundreds of dimensions, and are scored on people whom training never
-# saw. [Unseen classes](unseen.ipynb) comes closer to that. See also [Departures](departures.md#cosface-and-arcface).
+# On digits in the plane, the default margin moves accuracy by less than a point, if at all, which
+# [our rule](evidence.ipynb#the-rule-for-verdicts) calls not replicated. Three seeds cannot tell
+# whether it lowers the spread. That is a small test of a large claim. The papers train on thousands
+# of people in hundreds of dimensions, and are scored on people whom training never saw.
+# [Unseen classes](unseen.ipynb) comes closer to that. See also
+# [Departures](departures.md#cosface-and-arcface).
 #
 # ## Exercises
 #
-# **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on its own.
-# What is the widest margin that it still meets, under each loss?
+# **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on the weight
+# of its own class. What is the widest margin that it still meets, under each loss?
 #
 # <details><summary>Solution</summary>
 #

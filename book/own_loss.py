@@ -44,9 +44,9 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## A loss on features
 #
-# Write a function that takes a batch of features `(B, D)` and labels `(B,)`, and returns one
-# number. This one works on pairs. It pulls images of one class together, and pushes others apart
-# until their distance $d$ is 1:
+# Write a function that takes the features and labels of `B` images, with the shapes `(B, width)`
+# and `(B,)`, and returns one number. This one works on pairs. It pulls images of one class
+# together, and pushes others apart until their distance $d$ is 1:
 #
 # $$
 # L = \operatorname*{mean}_{\text{same class}} d^2 + \operatorname*{mean}_{\text{different classes}} \max(0, 1 - d)^2 .
@@ -68,11 +68,12 @@ own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 # ## A loss with settings and weights
 #
 # For more than that, write a class. Its annotated attributes are its settings, and become columns
-# of every table. `build` makes its weights, which the run's seed draws and the optimiser trains.
+# of the results. `build` makes its weights, which the run's seed draws and the optimiser trains.
 # `scores` says how it classifies, and earns it an `accuracy`. The book's own losses are
 # [written this way](manual/api.md#your-own-feature-loss).
 #
-# This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near it is:
+# This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near it is. A
+# lower temperature $T$ sharpens the probabilities:
 #
 # $$
 # L = -\log \operatorname{softmax}_y \big( -\lVert x - q_j \rVert^2 / T \big) .
@@ -96,11 +97,11 @@ class Proxy(mnist.Objective):
 own += mnist.train_all(p.configs(mnist.Config, loss=Proxy))
 
 # %% [markdown]
-# `temperature` has a line in the parameters cell, so papermill can set it and a
-# [sweep](manual/sweeps.md) can vary it. To give a loss a chapter of its own, start with
-# `lossbook new NAME`.
+# `temperature` has a line in the parameters cell, so [papermill](manual/running.md#with-papermill)
+# can set it and a [sweep](manual/sweeps.md) can vary it. To give a loss a chapter of its own, start
+# with `lossbook new NAME`.
 #
-# Now train the book's three in the same way, and compare.
+# Now train softmax, center and triplet loss in the same way, and compare.
 
 # %%
 names = ["softmax", "center", "triplet"]
@@ -112,22 +113,25 @@ runs = (
 chapter.figure(
     plots.features.feature_grid(runs[:: len(p.seeds)], columns=3),
     "own_features",
-    caption="Test features under the book's three losses and two new ones. Live.",
+    caption="Test features under three of the book's losses and two new ones. Live.",
     alt="Five scatter plots of features by class, one for each loss",
 )
 measures = ["accuracy", "nearest_center_accuracy", "knn_accuracy", "within_between"]
 chapter.table(stats.summary(table(runs), ["loss"], measures), "own_features", "Live.")
 
 # %% [markdown]
-# Look for what each loss leaves free. Nothing ties the proxies to a ring, so a class may sit in
-# the middle. The contrastive loss has no classifier, and so no `accuracy`. The new losses also inherit a learning rate that was chosen for the
-# others, so this is a first look and not a fair contest.
+# Look for what each loss leaves free. Nothing ties the proxies to a ring, so a class may sit in the
+# middle. The triplet and contrastive losses have no classifier, and so no `accuracy`. The new
+# losses inherit a learning rate that was chosen for the others, so this is a first look and not a
+# fair contest.
 #
 # ## A boundary loss
 #
-# A [boundary loss](boundary_losses.ipynb) takes the logits $z$ of p(unknown) and the boundary $t$,
-# and returns one loss for each $z$. The squared error $4 (p - t)^2$ differs from bce in that its
-# gradient fades as $p$ nears 0 or 1. Any further argument with a default is a setting.
+# A [boundary loss](boundary_losses.ipynb#a-game-about-one-probability) acts on $p$, the probability
+# that an image is of an unknown class. It takes the logits $z$ of $p$ and the boundary $t$, and
+# returns one loss for each $z$. The squared error $4 (p - t)^2$ differs from bce, the binary
+# cross-entropy, in that its gradient fades as $p$ nears 0 or 1. Any further argument with a default
+# is a setting.
 
 
 # %%
@@ -142,7 +146,7 @@ adapted += osda.train_all(p.configs(osda.Config, loss=squared_error))
 chapter.figure(
     plots.adaptation.unknown_histograms(adapted[:: len(p.seeds)], known=10),
     "own_boundary",
-    caption="p(unknown) on the task A-W, under bce and the new loss. Live.",
+    caption="p(unknown) on Office-31's task A-W, under bce and the new loss. Live.",
     alt="Histograms of the probability of unknown, for known and unknown images, under two losses",
 )
 chapter.table(
@@ -153,8 +157,13 @@ chapter.table(
 results = chapter.results(runs + adapted)
 
 # %% [markdown]
-# Compare how far each loss parts the two kinds of image. Before you call a new loss
-# better, vary its weight, as [we did for symmetric KL](osda_sensitivity.ipynb#a-fair-contest).
+# Compare how far each loss parts the two kinds of image, and then
+# [the scores](digits.ipynb#five-scores). An image is called unknown when unknown is its likeliest
+# class, which can happen well below $p = 0.5$. So `unk` can be far higher than the right half of a
+# histogram suggests.
+#
+# Before you call a new loss better, vary its weight, as
+# [we did for symmetric KL](osda_sensitivity.ipynb#a-fair-contest).
 #
 # ## Exercises
 #

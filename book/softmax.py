@@ -10,15 +10,17 @@
 # # Softmax loss
 #
 # A classifier trained with softmax loss learns to tell classes apart. Does it also learn to put
-# images of one class *close together*? That matters whenever the features are reused, as in face
-# recognition, where a new face is matched to its nearest neighbour.
+# images of one class *close together*? That matters whenever its *features*, the numbers that reach
+# its last layer, are reused, as in face recognition, where a new face is matched to its nearest
+# neighbour.
 #
 # [Wen et al. (2016)](references.md#wen-et-al-2016) answered with a picture. They squeezed a digit
 # classifier through a layer of just two units, so that every image becomes a point that can be
-# plotted as it is. Their claim: **the classes separate, but each is widely spread.**
+# plotted as it is. (We call the number of units the *width*.) Their claim: **the classes separate,
+# but each is widely spread.**
 #
-# The cells below set the chapter up. Change any parameter and
-# [run it again](manual/running.md).
+# The cells below set the chapter up, and gather its parameters in `p`. Change any of them and
+# [run it again](manual/running.md#in-jupyterlab).
 
 # %% tags=["hide-input"]
 import torch
@@ -62,10 +64,10 @@ p = chapter.check(globals())
 show.source(losses.SoftmaxLoss)
 
 # %% [markdown]
-# The plots drop the bias $b$, as Wen's do. Without it, stretching $x$ multiplies every score by the
-# same amount and cannot change which is highest. So a class is a wedge with its tip at the origin,
-# and **only the angle of a feature decides its class**. With a bias, the regions could lie
-# anywhere.
+# Our classifier drops the bias $b$, as Wen's does in these pictures. Without it, stretching $x$
+# multiplies every score by the same amount and cannot change which is highest. So a class is a
+# wedge with its tip at the origin, and **only the angle of a feature decides its class**. With a
+# bias, the regions could lie anywhere.
 #
 # ## Three predictions, by hand
 #
@@ -106,10 +108,10 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Look at the shape of each class. In two dimensions, a well-trained run draws a petal for each,
-# and they fan out from the origin, for unseen test images as for training images. Compare the length
-# of a petal with the gap between two petals near the origin: two images of one class can be much
-# further apart than two images of different classes.
+# Look at the shape of each class. In two dimensions, a well-trained run draws a petal for each, and
+# they fan out from the origin, for test images as for training images. Compare the length of a
+# petal with the gap between two petals near the origin: two images of one class can be much further
+# apart than two images of different classes.
 #
 # ## How the petals grow
 #
@@ -134,7 +136,7 @@ if p.demos:
 #
 # ## Measuring the spread
 #
-# The book uses the same measures throughout, all on test images.
+# The chapters on features share these measures, all taken on test images.
 #
 # | Measure | Meaning |
 # |---|---|
@@ -155,11 +157,14 @@ chapter.table(stats.summary(results, ["loss"], measures), "measures", "Live.")
 #
 # ## At the paper's scale
 #
-# The live run uses a small network, and one run can be luck. Wen's network, LeNets++, is six
-# convolutions deep and too slow for a build, so its runs are [recorded](evidence.ipynb#the-studies). We train
-# it in two ways: by our `short` recipe, which gives it one epoch where the small network gets
-# three, and by the `authors` schedule, which is 10,000 steps of SGD. Here and throughout, ± is the
-# half-width of a 95% interval over seeds. A single run has none.
+# The live run, trained as this page was built, uses a small network, and one run can be luck. Wen's
+# network, LeNets++, is six convolutions deep and too slow for a build, so its runs are
+# [recorded](evidence.ipynb#the-studies). We train it in two ways: by our `short` recipe, which
+# gives it one epoch where the small network gets three, and by the `authors` schedule, which is
+# 10,000 steps of SGD.
+#
+# A *seed* fixes a run's first weights and its batches. Here and throughout, ± is the half-width of
+# a 95% interval over seeds. A single run has none.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -181,10 +186,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# Both schedules draw Wen's ten petals. The authors' schedule is about twenty times as long, and
-# gets no more images right. It draws a larger picture, with petals of much the same shape. In every
-# row the nearest class mean does worse than the classifier, though the gap is smaller after longer
-# training.
+# Both schedules draw Wen's ten petals. The authors' schedule is about twenty times as long, and its
+# one run gets no more images right. It draws a larger picture, with petals of much the same shape.
+# In every row the nearest class mean does worse than the classifier, though for LeNets++ the gap is
+# smaller after the longer training.
 #
 # ## Verdicts
 
@@ -196,8 +201,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# The classes separate, and distance to the class mean tells them apart less well than angle does.
-# The [next chapter](center_loss.ipynb) adds a term that pulls each class together.
+# Each verdict follows from its interval, by [one rule](evidence.ipynb#the-rule-for-verdicts). The
+# classes separate, and distance to the class mean tells them apart less well than angle does. The
+# [next chapter](center_loss.ipynb) adds a term that pulls each class together.
 #
 # We follow the paper's network, from which its authors' code differs a little, and the verdicts
 # rest on a shorter schedule than theirs. [Departures](departures.md#center-loss) has the details.

@@ -156,19 +156,22 @@ chapter.figure(
 chapter.table(stats.summary(results, ["lam"], ["accuracy"]), "accuracy", "Live.")
 
 # %% [markdown]
-# Set this beside the pictures of the [last chapter](center_loss.ipynb). The package's loop is this
-# one, with a slightly deeper network and a better optimiser, Muon, which gets more out of each pass.
+# Set this beside the pictures of the [previous chapter](center_loss.ipynb). The package's loop has
+# the same three parts, with a slightly deeper network and another optimiser,
+# [Muon](references.md#jordan-et-al-2024), which gets more out of each pass.
 #
 # ## Wen's network
 #
-# The recorded studies use the paper's network, LeNets++. It is only deeper and wider:
+# The studies at the paper's scale use its network, LeNets++. It is deeper and wider, and has no
+# BatchNorm. Its PReLU is a ReLU that learns a slope for negative inputs.
 
 # %% tags=["remove-input"]
 show.source(mnist.networks.lenets_plus_plus)
 
 # %% [markdown]
-# `FeatureNetwork` scales the pixels, and adds the linear layer to `width` features. On a CPU,
-# training swaps these convolutions for [a quicker form](manual/speed.ipynb#why-it-is-quick) with the same outputs.
+# `FeatureNetwork` scales the pixels, and adds the linear layer to `width` features. `head_factor`
+# raises the classifier's learning rate in our short recipe. On a CPU, training swaps these
+# convolutions for [a quicker form](manual/speed.ipynb#why-it-is-quick) with the same outputs.
 #
 # ## Exercises
 #

@@ -48,7 +48,8 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The loss
 #
-# With $d$ the *squared* distance between two features and $m$ the margin, a triplet costs
+# With $d$ the *squared* distance between two features and $m$ the margin, a triplet of anchor $a$,
+# positive $p$ and negative $n$ costs
 #
 # $$
 # \max\big(0,\; d(a, p) - d(a, n) + m\big).
@@ -68,9 +69,8 @@ p = chapter.check(globals())
 
 # %%
 def plain_triplet_loss(x, labels, margin, mining):
-    d = (
-        (x[:, None] - x).square().sum(dim=2)
-    )  # d[i, j] is the squared distance from i to j.
+    # d[i, j] is the squared distance from i to j.
+    d = (x[:, None] - x).square().sum(dim=2)
     images, costs = range(len(x)), []
     for a in images:
         positives = [d[a, i] for i in images if labels[i] == labels[a] and i != a]
@@ -131,7 +131,8 @@ for rule in ("semi-hard", "all", "hardest"):
 # ## The circle and the plane
 #
 # FaceNet scales every feature to unit length. In 2-D that leaves only a circle, on which ten evenly
-# spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ apart. So we also show the other choice.
+# spaced classes are only $d = 2 - 2\cos 36° \approx 0.38$ from their neighbours. So we also train
+# with `normalize = False`, which leaves the features free in the plane.
 
 # %%
 asked = p.configs(mnist.Config, loss="triplet", replay=p.demos)
@@ -222,9 +223,9 @@ if p.demos:
 # %% [markdown]
 # A loss that sits flat on the margin is the sign of collapse. The axes zoom in on whatever is left,
 # so a speck can look like a line: read the span that is printed under a collapsed panel. The book
-# marks a triplet run as *collapsed* when more than an eighth of the negative pairs are closer
-# together than a tenth of the margin. That also catches a run whose classes pile up on a few
-# points.
+# marks a triplet run as *collapsed* when more than an eighth of the pairs from different classes
+# are closer together than a tenth of the margin. That also catches a run whose classes pile up on a
+# few points.
 #
 # ## Margin and mining, across seeds
 
@@ -267,9 +268,9 @@ chapter.table(
 # may be the cause. But the losses differ in the shape of the classes far more than in how many
 # images they get right.
 #
-# Why the smaller rate? A semi-hard triplet always gains when every distance grows, and no layer of
-# LeNets++ normalises its scale. At the common rate, its features grow without bound. On the circle,
-# distances cannot grow in that way.
+# Why the smaller rate? A semi-hard triplet always costs less when every distance grows, and no
+# layer of LeNets++ normalises its scale. At the common rate, its features grow without bound. On
+# the circle, distances cannot grow in that way.
 #
 # ## Verdicts
 #
@@ -288,7 +289,8 @@ distances = {
 chapter.table(
     triplets.set_index(["loss", "seed"])[list(distances)].rename(columns=distances),
     "pair_distances",
-    "Mean squared distances of pairs of test images, within a class and between classes.",
+    "Mean squared distances of pairs of test images, within a class and between classes. "
+    + records.label("lenets"),
 )
 
 # %% [markdown]
@@ -309,7 +311,8 @@ chapter.table(
 
 # %% [markdown]
 # FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
-# more cramped, so take these as pictures of the mechanism. See [Departures](departures.md#triplet-loss).
+# more cramped, so take these as pictures of the mechanism. See
+# [Departures](departures.md#triplet-loss).
 #
 # ## Exercises
 #

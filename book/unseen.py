@@ -53,7 +53,9 @@ p = chapter.check(globals())
 #
 # You are shown one example of each of 20 characters, from an alphabet that you have never seen.
 # Then come 20 more drawings, and you must match each to its example. That is a *one-shot* task.
-# Lake et al. published 20 of them, which they call *runs*: 400 trials in all.
+# Lake et al. published 20 of them, which they call *runs*. In this chapter, "the 20 runs" always
+# means that test, and never runs of training. Each drawing to be matched is a *trial*, so there are
+# 400.
 
 # %% tags=["hide-input"]
 examples, tests = data.drawings("runs").swapaxes(0, 1)
@@ -74,8 +76,9 @@ chapter.figure(
 # \hat y = \operatorname*{arg\,min}_j \; d\big(f(x), f(e_j)\big),
 # $$
 #
-# where $d$ is the Euclidean or the cosine distance. `one_shot_error` is how often that goes wrong,
-# in percent. Guessing goes wrong 19 times in 20.
+# where $d$ is the Euclidean distance, or the *cosine distance*: one minus the cosine of the angle
+# between two features. `one_shot_error` is how often the answer is wrong, in percent. Guessing goes
+# wrong 19 times in 20.
 
 # %% tags=["remove-input"]
 show.source(measures.distances, measures.one_shot_error)
@@ -100,11 +103,12 @@ print(f"one_shot_error: {measures.one_shot_error([table]):.1f}")
 # | Choose settings | Katakana, Sanskrit, Tagalog | 106 |
 # | Score | Others, in the 20 runs | 20 a run |
 #
-# From the three *tuning alphabets* we draw 600 tasks like the authors', each within one alphabet.
-# (Tagalog has only 17 characters, so its tasks have 17.) Their error is `tuning_error`.
+# The three that choose settings are the *tuning alphabets*. From them we draw 600 tasks like the
+# authors', each within one alphabet. (Tagalog has only 17 characters, so its tasks have 17.) Their
+# error is `tuning_error`.
 #
-# Five alphabets are few, so we stretch them. Each quarter turn and mirror image of a character
-# counts as a class of its own, and every drawing is bent a little each time it is used.
+# Five alphabets are few to train on, so we stretch them. Each quarter turn and mirror image of a
+# character counts as a class of its own, and every drawing is bent a little each time it is used.
 
 # %% tags=["hide-input"]
 drawn = data.drawings("train")[0, :10]
@@ -140,7 +144,9 @@ results = chapter.results(runs)
 # %% tags=["hide-input"]
 scores = ["one_shot_error", "pair_auroc", "tuning_error"]
 chapter.table(
-    stats.summary(results, ["loss"], scores), "live", "Trained live. In percent."
+    stats.summary(results, ["loss"], scores),
+    "live",
+    "Trained live. In percent. pair_auroc is explained in the next section.",
 )
 
 # %% [markdown]
@@ -195,20 +201,20 @@ if shown:
 #
 # ## Equal tuning
 #
-# A loss that got more of our care would look better for it. So each had six trials, at the default
-# length, scored on the tuning alphabets alone and by both distances. Softmax has no setting of its
-# own, and spent all six on the learning rate. The best trial of each loss is its default. These
-# were fixed before any network was scored on the 20 runs.
+# A loss that got more of our care would look better for it. So each had six tries, at the default
+# length of training, scored on the tuning alphabets alone and by both distances. Softmax has no
+# setting of its own, and spent all six on the learning rate. The best try of each loss is its
+# default. These were fixed before any network was scored on the 20 runs.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     unseen_tables.best_trials(),
     "best_trials",
-    "The best trial of each loss. On features of unit length, as in the last three, both "
+    "The best try of each loss. On features of unit length, as in the last three, both "
     "distances rank pairs alike. " + records.label("unseen_tuning"),
 )
 show.folded_tables(
-    "All the trials",
+    "All the tries",
     {"Error on the tuning alphabets, by each distance.": unseen_tables.trials()},
 )
 
@@ -270,6 +276,12 @@ show.text(
     f"error is {error} over seeds, and the sampling error of 400 trials is "
     f"{measures.sampling_error(error.mean, 400):.1f} points."
 )
+
+# %% [markdown]
+# That luck is why the tuning alphabets stand beside the 20 runs. They hold many more drawings, and
+# are a harder test. But they chose the settings, so they flatter every loss a little.
+
+# %% tags=["hide-input", "recorded"]
 chapter.table(
     office_tables.published("omniglot", "one_shot_error"),
     "published",
@@ -277,14 +289,15 @@ chapter.table(
 )
 
 # %% [markdown]
-# That is why the tuning alphabets stand beside the 20 runs. They hold many more drawings, and are a
-# harder test. But they chose the settings, so they flatter every loss a little.
-#
-# Our error is lower than that of Lake's network, which trained on six times the alphabets. Do not
-# credit the new losses with that, as softmax does it too. We also centre and scale each drawing, and the
-# first exercise shows how far that alone goes.
+# The Hausdorff distance compares the ink of two drawings, and learns nothing. Our error is lower
+# than the one quoted for Lake's network, which trained on six times as many alphabets. Do not
+# credit the new losses with that, as softmax does it too. We also centre and scale each drawing,
+# and the first exercise shows how far that alone goes.
 #
 # ## How hard to pull, and in how many dimensions
+#
+# Two more studies keep to center loss. The first varies its weight λ, and the second the width of
+# the features.
 
 # %% tags=["hide-input", "recorded"]
 tuned = stats.where(records.table("unseen_short"), loss="center").query("seed < 3")
@@ -319,9 +332,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# Both claims stay open. Five seeds rule out a large gain over softmax here, and cannot tell a small
-# one from none. Triplet loss does give the most compact features on unseen characters, yet matches
-# no more of them.
+# The claim stays open for both losses. Five seeds rule out a gain of more than a few points over
+# softmax here, and cannot tell a smaller one from none. Triplet loss does give the most compact
+# features on unseen characters, yet matches no more of them.
 #
 # That does not show that the papers were wrong about faces. We have a few thousand drawings, a tiny
 # network, and a softmax baseline that got as much tuning as its rivals. See
