@@ -49,8 +49,8 @@ show.picture(
 # [chooses its own weight](osda_sensitivity.ipynb#a-fair-contest), the two cannot be told apart.
 #
 # **The [digits](digits.ipynb#verdicts) are an independent test**, with other images and a network
-# trained from scratch. In 100 dimensions they agree: behind by `os`, and level by `hos`.
-# PLANE
+# trained from scratch. They agree. In 100 dimensions symmetric KL is behind by `os`, and by
+# `hos` no gap can be seen. In two dimensions the picture is the same, with wider intervals.
 #
 # **By `hos` the sign varies, and the reason is the weight.** Near the boundary, symmetric KL
 # [pushes twice as hard](boundary_losses.ipynb#what-follows) as bce. So it rejects more images, and

@@ -123,7 +123,7 @@ chapter.figure(
 # %% tags=["hide-input", "recorded"]
 pictured = records.load("lenets", loss="center", seed=0)
 chapter.figure(
-    plots.features.feature_grid(pictured, columns=3),
+    plots.features.feature_grid(pictured),
     "lambda_recorded",
     caption="Test features of LeNets++ for each λ, from the first seed. "
     + records.label("lenets"),

@@ -111,7 +111,7 @@ runs = (
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.features.feature_grid(runs[:: len(p.seeds)], columns=3),
+    plots.features.feature_grid(runs[:: len(p.seeds)]),
     "own_features",
     caption="Test features under three of the book's losses and two new ones. Live.",
     alt="Five scatter plots of features by class, one for each loss",

@@ -80,10 +80,10 @@ def grey_of(image):
 
 def test_the_keyboard_reaches_every_control(page):
     step, dot = page.get_by_role("slider", name="step"), page.locator(".point").first
-    expect(step).to_have_attribute("aria-valuetext", "step = 1")
+    expect(step).to_have_attribute("aria-valuetext", "step = 11")
     expect(page.get_by_role("button", name="Pause")).to_have_count(0)
     before = dot.get_attribute("transform")
-    for key in ["Tab", "Tab", "Tab", "ArrowRight"]:
+    for key in ["Tab", "Tab", "Tab", "Home", "ArrowRight"]:
         page.keyboard.press(key)
     expect(step).to_have_attribute("aria-valuetext", "step = 2")
     expect(dot).not_to_have_attribute("transform", before)

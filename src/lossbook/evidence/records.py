@@ -89,12 +89,12 @@ def table(*studies: str) -> pd.DataFrame:
 
 
 def label(*studies: str) -> str:
-    """A sentence for captions, which says that a result is recorded and how to remake it."""
+    """A sentence for captions, which says that a result is recorded and in which study."""
     parts = []
     for study in studies:
         seeds = len({record["settings"]["seed"] for record in required(study)})
-        parts.append(f"{seeds} seed{'s' * (seeds > 1)} (lossbook record {study})")
-    return f"Recorded: {', '.join(parts)}."
+        parts.append(f"the study {study}, with {seeds} seed{'s' * (seeds > 1)}")
+    return f"Recorded: {'; '.join(parts)}."
 
 
 def inventory() -> pd.DataFrame:

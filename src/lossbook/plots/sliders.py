@@ -109,7 +109,7 @@ def replay_slider(runs: Sequence[Run]) -> Json | None:
     return {
         "name": "step",
         "stops": stops,
-        "start": 0,
+        "start": len(stops) - 1,  # The first moment is a speck. Play begins there.
         "panels": panels,
         "key": list(cast.key().items()),
         "sprites": _sprites(films[0].images, cast),

@@ -87,7 +87,7 @@ def triplet(study: str = "lenets") -> Iterator[Claim]:
         trained = by_seed(runs, "positive_last") / by_seed(runs, "negative_last")
         untrained = by_seed(runs, "positive_start") / by_seed(runs, "negative_start")
         yield Claim(
-            f"Triplet loss draws classes together and pushes them apart, {place}",
+            f"Triplet loss gathers each class and parts it from the rest, {place}",
             "Distance inside classes over distance between them is {first} after training, "
             "and {second} before",
             compare_seeds(trained, untrained),
