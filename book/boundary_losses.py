@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Boundary losses
 #
-# So far, test images came from the same source as training images, and showed the same classes.
-# This part drops both comforts.
+# So far, test images were made in the same way as training images, and came with labelled examples
+# of every class that we asked about. This part drops both comforts.
 #
 # In **open-set domain adaptation** we have labelled images from a *source* domain, such as shop
 # photos, and unlabelled images from a *target* domain, such as webcam frames. The target holds the
@@ -48,11 +48,11 @@ chapter.figure(
 # %% [markdown]
 # ## A game about one probability
 #
-# Two small networks play it. For photographs, they sit on a frozen, pretrained one. The *generator*
-# $G$ makes features, not images, and the *classifier* $C$ labels them. [Saito et al.
-# (2018)](references.md#saito-et-al-2018) give $C$ one extra output. Call its probability $p$, for
-# *unknown*. On source images, $C$ and $G$ cooperate to lower the usual cross-entropy $L_s$. On
-# target images they are opponents, in a game whose weight is $\lambda_1$:
+# Two small networks play it. For photographs, they sit on a large pretrained one, the *backbone*,
+# which is frozen. The *generator* $G$ makes features, not images, and the *classifier* $C$ labels
+# them. [Saito et al. (2018)](references.md#saito-et-al-2018) give $C$ one extra output. Call its
+# probability $p$, for *unknown*. On source images, $C$ and $G$ cooperate to lower the usual
+# cross-entropy $L_s$. On target images they are opponents, in a game whose weight is $\lambda_1$:
 #
 # $$
 # \begin{aligned}
@@ -61,11 +61,12 @@ chapter.figure(
 # \end{aligned}
 # $$
 #
-# $L_\text{adv}$ is smallest when $p$ equals a fixed boundary $t$. So $C$ tries to sit on the fence
-# for every target image, and $G$ tries to push it off. For each image $G$ has two ways to win: make
-# it look like a source class, so that $p$ falls, or unlike all of them, so that $p$ rises. It takes
-# the easier way, and that is what parts known from unknown. In the end an image is called unknown
-# when $p$ is its largest probability, which can happen well below $t$.
+# The adversarial loss $L_\text{adv}$ is smallest when $p$ equals a fixed boundary $t$, such as 0.5.
+# So $C$ tries to sit on the fence for every target image, and $G$ tries to push it off. For each
+# image $G$ has two ways to win: make it look like a source class, so that $p$ falls, or unlike all
+# of them, so that $p$ rises. It takes the easier way, and that is what parts known from unknown. In
+# the end an image is called unknown when $p$ is its largest probability, which can happen well
+# below $t$.
 #
 # One backward pass serves both players, if the gradient changes sign on its way from $C$ into $G$:
 
@@ -75,21 +76,22 @@ show.source(losses.reverse_gradient)
 # %% [markdown]
 # ## bce is a KL divergence
 #
-# Saito's $L_\text{adv}$ is binary cross-entropy, with the soft label $t$:
+# Saito's $L_\text{adv}$ is binary cross-entropy, or *bce*, with the soft label $t$:
 #
 # $$
 # \text{bce}(t, p) = -t \log p - (1 - t) \log (1 - p) .
 # $$
 #
 # Add the constant $t \log t + (1 - t) \log (1 - t)$, which changes no gradient, and this becomes
-# the KL divergence between two coins:
+# the Kullback–Leibler (KL) divergence between two coins that land heads with probabilities $t$ and
+# $p$. It is zero when they are alike, and positive otherwise:
 #
 # $$
 # \text{KL}(t \,\|\, p) = t \log \frac{t}{p} + (1 - t) \log \frac{1 - t}{1 - p} .
 # $$
 #
-# A KL divergence has a direction. [Fu et al. (2019)](references.md#fu-et-al-2019) propose to use
-# both:
+# A KL divergence has a direction: swapping $t$ and $p$ changes it.
+# [Fu et al. (2019)](references.md#fu-et-al-2019) propose to use both:
 #
 # $$
 # \text{symmetric KL}(t, p) = \text{KL}(t \,\|\, p) + \text{KL}(p \,\|\, t) .
@@ -98,7 +100,7 @@ show.source(losses.reverse_gradient)
 # ## Exact forms
 #
 # $G$ can drive $p$ so near 0 or 1 that it rounds there, and a logarithm becomes infinite. Working
-# with the logit $z = \log \frac{p}{1 - p}$ avoids that, with no epsilon:
+# with the logit $z = \operatorname{logit} p = \log \frac{p}{1 - p}$ avoids that, with no epsilon:
 #
 # $$
 # \begin{aligned}
@@ -111,7 +113,8 @@ show.source(losses.reverse_gradient)
 show.source(losses.unknown_logit, losses.bce, losses.symmetric_kl)
 
 # %% [markdown]
-# Check them against the definitions. With four equal logits, $p = 1/4$.
+# Check them against the definitions. With four equal logits, $p = 1/4$. In the code, `p` is not
+# that probability: it holds the chapter's parameters, so `p.t` is $t$.
 
 
 # %%
@@ -174,8 +177,9 @@ chapter.table(
 #
 # At the boundary, the gradient of symmetric KL is **twice** as steep as that of bce. Far from it,
 # the two push alike. So a gain from symmetric KL might come from its shape, or merely from its
-# greater weight. Two controls tell these apart: bce at $\lambda_1 = 2$, and symmetric KL at
-# $\lambda_1 = 0.5$. The [next chapter](digits.ipynb) runs them all.
+# greater weight. Two *controls* tell these apart, by matching the strengths at the boundary: bce at
+# $\lambda_1 = 2$, and symmetric KL at $\lambda_1 = 0.5$. The
+# [next chapter](digits.ipynb#with-a-hundred-dimensions) runs both losses and both controls.
 #
 # ## Exercises
 #

@@ -14,8 +14,9 @@
 #
 # ## The rule for verdicts
 #
-# A comparison is the mean of per-seed paired differences, with its 95% t interval. Office-31's six
-# tasks share images, so they are averaged within a seed first.
+# To compare two methods, we train both with each seed and subtract their scores. A verdict rests on
+# the mean of those differences, and on its 95% interval by Student's t. Office-31's six tasks share
+# images, so they are averaged within a seed first.
 #
 # | Verdict | The interval |
 # |---|---|
@@ -25,8 +26,10 @@
 # | depends on λ₁ | lies wholly above zero at one weight λ₁, and wholly below at another |
 #
 # Intervals cover training noise only, and not other data. Where a paper puts no number on a claim,
-# the threshold is ours, and the verdict tables show it. A run that diverges or collapses is
-# counted, and its seed is left out of the means, except where collapse is the very claim.
+# the threshold is ours, and the verdict tables show it. A run that
+# [diverges, collapses or stays at chance](manual/running.md#with-papermill) is counted as failed,
+# and its seed is left out of the means. There are two exceptions: where collapse is the very claim,
+# and in the [recipe's studies](beyond.ipynb#seven-mixes-three-methods), where every run counts.
 #
 # **Two rules were made after the first results were seen**: that for "depends on λ₁", and judging
 # triplet loss by a ratio of distances. All the others were fixed beforehand.
@@ -74,7 +77,7 @@ show.table(
 #
 # `lossbook record STUDY` trains the runs that are missing or no longer current, and with no name it
 # does so for every study. So it resumes after an interruption. The old record stands until the new
-# one is whole. It needs none of the notebook packages.
+# one is whole. Recording needs none of the notebook packages.
 #
 # `lossbook verify` checks every fingerprint. It then retrains a sample of runs in full, without the
 # cache, and `--all` retrains every run. Other hardware rounds differently, so a full run is

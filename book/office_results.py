@@ -9,9 +9,12 @@
 # %% [markdown]
 # # Office-31, task by task
 #
-# Five methods on every recorded backbone and [class split](manual/data.md#office-31), after 3,000 steps. The
-# [adaptation chapter](osda.ipynb#the-scores) explains the methods and the scores. Each table averages the six
-# tasks, and folds out into the papers' layout. **Scores on different splits cannot be compared.**
+# Five methods on every recorded backbone and [class split](manual/data.md#office-31), after 3,000
+# steps. The adaptation chapter explains the [methods](osda.ipynb#the-protocol) and the
+# [scores](osda.ipynb#the-scores). The two rows that name a λ₁ are the
+# [controls](boundary_losses.ipynb#what-follows), and ± gives a 95% interval over seeds. Each table
+# averages the six tasks, and folds out into the papers' layout. **Scores on different splits cannot
+# be compared.**
 
 # %% tags=["remove-input"]
 from lossbook import show
@@ -48,8 +51,8 @@ show.table(
 )
 
 # %% [markdown]
-# Saito's VGG row is the one to set beside ours for vgg16 with bce. They are close, though the
-# paper's split is inferred and its numbers are second-hand.
+# [Saito's](references.md#saito-et-al-2018) VGG row is the one to set beside ours for vgg16 with
+# bce. They are close, though the paper's split is inferred and its numbers are second-hand.
 #
 # ## The twenty split
 
@@ -72,7 +75,7 @@ show.table(office_tables.published("caltech_all", "hos"), "Published on this spl
 
 # %% [markdown]
 # The published rows use far larger backbones, and none is OSBP. They show how much room is left,
-# which [Beyond the papers](beyond.ipynb) explores.
+# which [Beyond the papers](beyond.ipynb#on-the-published-splits) explores.
 #
 # ## The alphabetical split
 

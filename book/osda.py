@@ -9,8 +9,9 @@
 # %% [markdown]
 # # Adaptation on Office-31
 #
-# We have set up [a game](boundary_losses.ipynb) between a generator and a classifier, and
-# [watched it on digits](digits.ipynb). Now we play it on photographs, and test two claims:
+# We have set up [a game](boundary_losses.ipynb#a-game-about-one-probability) between a generator
+# and a classifier, and [watched it on digits](digits.ipynb#the-game-in-the-plane). Now we play it
+# on photographs, and test the same two claims:
 #
 # 1. The game, called OSBP for open set back-propagation, **beats training on the source alone** ([Saito et al., 2018](references.md#saito-et-al-2018)).
 # 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md#fu-et-al-2019)).
@@ -50,17 +51,18 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The protocol
 #
-# Office-31 ([Saenko et al., 2010](references.md#saenko-et-al-2010)) shows 31 kinds of office object in three domains:
-# **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair of domains is a
-# task. A *split* says which classes are known and which appear only in the target. Papers use [four
-# different splits](manual/data.md#office-31), and scores on different splits cannot be compared. The default,
-# `caltech`, has 10 known classes and 11 unknown. `caltech_all` has 10 and 21, `alphabetical` has
-# another 10 and 11, and `twenty` has 20 and 11.
+# Office-31 ([Saenko et al., 2010](references.md#saenko-et-al-2010)) shows 31 kinds of office object
+# in three domains: **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair
+# of domains is a task: `A-W` has Amazon as its source and Webcam as its target. A *split* says
+# which classes are known and which appear only in the target. Papers use
+# [four different splits](manual/data.md#office-31), and scores on different splits cannot be
+# compared. The default, `caltech`, has 10 known classes and 11 unknown. `caltech_all` has 10 and
+# 21, `alphabetical` has another 10 and 11, and `twenty` has 20 and 11.
 #
-# A frozen ImageNet backbone turns each image into a feature vector, once. The generator is two
-# layers of 100 units, and the classifier is one linear layer. Each step takes 32 source and 32
-# target images. The code trains R independent runs at once, which is the first axis of every
-# tensor:
+# A frozen, pretrained backbone turns each image into a feature vector, once. By default it is
+# VGG-16, a convolutional network trained on ImageNet. The generator is two layers of 100 units, and
+# the classifier is one linear layer. Each step takes 32 source and 32 target images. The code
+# trains R independent runs at once, which is the first axis of every tensor:
 
 # %% tags=["remove-input"]
 show.source(osda.training.objective)
@@ -77,10 +79,11 @@ show.source(osda.training.objective)
 show.source(osda.scores.open_set_scores)
 
 # %% [markdown]
-# A class's *recall* is the share of its images that get the right label. `os_star` is the mean
-# recall of the known classes, and `unk` is the recall of unknown: the share of unknown images that
-# are rejected. The papers report `os`, the mean of all those recalls, which gives unknown only one part in $K + 1$. Take ten known classes, and a classifier that gets
-# them all right but never says unknown:
+# These are the [scores from the digits](digits.ipynb#five-scores). A class's *recall* is the share
+# of its images that get the right label. `os_star` is the mean recall of the known classes, and
+# `unk` is the recall of unknown: the share of unknown images that are rejected. The papers report
+# `os`, the mean of all those recalls, which gives unknown only one part in $K + 1$. Take ten known
+# classes, and a classifier that gets them all right but never says unknown:
 
 # %%
 labels = np.arange(11)
@@ -88,9 +91,10 @@ scores = osda.scores.open_set_scores(labels, predictions=labels.clip(max=9), kno
 print(f"os {scores['os']:.1f}, hos {scores['hos']:.1f}")
 
 # %% [markdown]
-# It fails at the one thing that makes the problem open-set, and `os` hardly notices. `hos`, the
-# harmonic mean of `os_star` and `unk`, does, so we give both. We also give `auroc`, which scores how well known and unknown are ranked, with no
-# threshold: 50 is chance, and 100 is perfect.
+# It fails at the one thing that makes the problem open-set, and `os` hardly notices. So we also
+# give `hos`, the harmonic mean of `os_star` and `unk`, which is high only when both are. `auroc`
+# scores how well unknown images are ranked above known ones, with no threshold: 50 is chance, and
+# 100 is perfect.
 #
 # ## The live experiment
 #
@@ -152,9 +156,9 @@ if p.demos:
     )
 
 # %% [markdown]
-# These features have 100 dimensions, so unlike the MNIST pictures this one is a projection, by
-# t-SNE. Trust which points are neighbours, and not the distances between islands. Look for crosses
-# inside a known class.
+# These features have 100 dimensions, so unlike the pictures in the plane this one is a projection.
+# It is made by t-SNE, which tries to keep each point near its neighbours. Trust which points are
+# neighbours, and not the distances between islands. Look for crosses inside a known class.
 
 # %% tags=["hide-input"]
 chapter.figure(
@@ -165,13 +169,14 @@ chapter.figure(
 )
 
 # %% [markdown]
-# The last column holds the false rejections, and the last row shows which known classes the unknown
-# images are taken for.
+# The last column holds the known images that were falsely rejected, and the last row shows which
+# known classes the unknown images are taken for.
 #
 # ## At the papers' scale
 #
-# The recorded study trains for 3,000 steps and adds the two controls. It uses VGG-16 and the
-# `caltech` split, the closest match to Saito's setting.
+# The recorded study trains for 3,000 steps and adds the
+# [two controls](boundary_losses.ipynb#what-follows), which match the losses' strengths. It uses
+# VGG-16 and the `caltech` split, the closest match to Saito's setting.
 
 # %% tags=["hide-input", "recorded"]
 study = "osda_vgg16_caltech"
@@ -214,7 +219,8 @@ chapter.figure(
 # %% [markdown]
 # On `os`, the sign of the gap turns over once the strengths are matched at the boundary. That does
 # not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
-# matched symmetric KL is the weaker of the two, so it rejects less.
+# matched symmetric KL is the weaker of the two, so it rejects less. It does rank unknown images
+# better, by the `auroc` in the [full tables](office_results.ipynb#the-caltech-split).
 #
 # ## Was training too short?
 #
@@ -235,8 +241,9 @@ chapter.table(
 #
 # ## Other backbones and splits
 #
-# Is that an accident of VGG-16, or of these ten classes? Each row below is a
-# [recorded study](office_results.ipynb) of its own, with as many seeds, at λ₁ = 1.
+# Is symmetric KL's deficit an accident of VGG-16, or of these ten classes? ResNet-50 is a later
+# convolutional network, and DINOv2 is a transformer trained without labels. Each row below is a
+# [recorded study](office_results.ipynb) of its own, with ten seeds and 3,000 steps, at λ₁ = 1.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -269,7 +276,7 @@ chapter.figure(
 
 # %% [markdown]
 # OSBP gains on `hos` in every row. Its gain on `os` is smaller, and with ResNet-50 on `twenty`
-# there is none. On `auroc`, no row shows a gain, and most show a loss.
+# there is none. On `auroc`, no row shows a gain, and all but the first show a loss.
 #
 # ## Verdicts
 
@@ -282,13 +289,13 @@ chapter.table(
 
 # %% [markdown]
 # OSBP beats the baseline, with one caution. At λ₁ = 1, by `auroc` it is no better at *ranking*
-# unknown above known, and in most of the other studies it is worse. Its gain lies in the decision
-# that it makes, against a baseline whose fixed threshold rejects too little.
+# unknown above known, and with every other backbone and split it is worse. Its gain lies in the
+# decision that it makes, against a baseline whose fixed threshold rejects too little.
 #
-# Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the [next
-# chapter](osda_sensitivity.ipynb) varies it for both losses. We depart from Saito's code mainly by
-# computing features once, with no augmentation, and by training for less long. See
-# [Departures](departures.md#open-set-adaptation-on-office-31).
+# Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the
+# [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies it for both losses. We depart from
+# Saito's code mainly by computing features once, with no augmentation, and by training for less
+# long. See [Departures](departures.md#open-set-adaptation-on-office-31).
 #
 # ## Exercises
 #

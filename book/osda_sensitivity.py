@@ -9,12 +9,14 @@
 # %% [markdown]
 # # A better loss, or another trade?
 #
-# Symmetric KL [pushes twice as hard](boundary_losses.ipynb#what-follows) as bce near the boundary, and the [last
-# chapter](osda.ipynb) compared the two at a single weight. That leaves a question which neither
-# paper asks. **Is symmetric KL a better loss, or a different point on the same curve?**
+# Symmetric KL [pushes twice as hard](boundary_losses.ipynb#what-follows) as bce near the boundary,
+# and the [last chapter](osda.ipynb#at-the-papers-scale) found that the weight λ₁ explains most of
+# the gap between them. Here we vary it for both. **Is symmetric KL a better loss, or a different
+# point on the same curve?**
 #
-# Any open-set method can trade known recall for unknown recall, by rejecting more. A better loss
-# would give more of both.
+# Any open-set method can trade
+# [known recall, `os_star`, for unknown recall, `unk`](osda.ipynb#the-scores), by rejecting more.
+# Plot one against the other, and the method traces a curve. A better loss would give more of both.
 
 # %% tags=["hide-input"]
 from lossbook import osda, plots, stats
@@ -112,9 +114,9 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Both losses choose the smallest weight, because `os` rewards rejecting little. There the two
-# cannot be told apart by `os`, and at every larger weight bce is ahead. So by `os` symmetric KL
-# wins at no weight.
+# Both losses choose the smallest weight of the grid, because `os` rewards rejecting little. There
+# the two cannot be told apart by `os`, and at every larger weight bce is ahead. So by `os`
+# symmetric KL wins at no weight.
 #
 # The clear reversal is in `hos`. Symmetric KL wins where both losses are too weak, and loses where
 # both are too strong, which is just what a heavier weight would do. Its lead in the last row is of
@@ -127,6 +129,10 @@ verdicts = claims.table(claims.office.at_any_weight())
 chapter.table(verdicts, "verdicts", "Computed from those records.")
 
 # %% [markdown]
+# In the first row the interval lies within a point of zero, which our
+# [rule for verdicts](evidence.ipynb#the-rule-for-verdicts) counts against a claim. The rest of this
+# chapter varies three other things, to see whether one of them favours symmetric KL.
+#
 # ## The boundary t
 
 # %% tags=["hide-input", "recorded"]
@@ -160,7 +166,7 @@ chapter.figure(
 # With few unknown images, both losses reject many known ones, and with many they let more unknown
 # ones through. The game tends to reject a share of the target whatever is in it. Where unknown
 # images are rare, symmetric KL loses more known images than bce and catches no more unknown ones.
-# It draws level only where they are common.
+# By `hos`, it draws level only where they are common.
 #
 # ## Training length, and the best step
 
@@ -175,6 +181,8 @@ chapter.figure(
 )
 
 # %% [markdown]
+# Both losses have settled well before the end, and bce leads on `os` throughout.
+#
 # Single runs wobble more than these means do. Some benchmarks report each run's *best* step, which
 # takes the target labels that the problem says we do not have. This is what that would have added
 # to our scores:
@@ -187,9 +195,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# Set those gains beside the differences between the two losses at their chosen λ₁. Peeking can be
-# worth more than the choice of loss, which is why every other score in this book is taken at the
-# last step.
+# At the chosen λ₁, peeking adds more to `os` than the two losses differ by, and it adds more still
+# at greater weights. That is why every other score of ours is taken at the last step.
+#
+# The [next page](answer.ipynb) puts the book's tests of symmetric KL into one figure.
 #
 # ## Exercises
 #

@@ -82,13 +82,13 @@ for note in data.notes:
 # ## Embed, then adapt
 #
 # A frozen backbone turns each image into a vector. That is the slow part, so vectors are cached by
-# the content of the image, and only new or changed images are embedded again. `pixels` is no
-# network at all, just the image in grey at 14×14. It needs no download, and is far too weak for
-# photographs.
+# the content of the image, and only new or changed images are embedded again. Your folders get
+# DINOv2 by default, whose weights are downloaded once. The demonstration uses `pixels`, which is no
+# network at all, just the image in grey at 14×14. It is far too weak for photographs.
 #
-# The default method is the [recipe](beyond.ipynb). The target may hold any mix of known and unknown
-# images, or a single picture. The recipe learns from the target's own clusters, so it does better
-# with more of them, and when the source shows each class in some variety.
+# The default method is the [recipe](beyond.ipynb#the-recipe). The target may hold any mix of known
+# and unknown images, or a single picture. The recipe learns from the target's own clusters, so it
+# does better with more of them, and when the source shows each class in some variety.
 
 # %%
 configs = p.configs(images.Config)
@@ -126,8 +126,8 @@ chapter.figure(
 
 # %% [markdown]
 # The top row should hold things that the source never showed, and the bottom row typical members of
-# known classes. Use `p_unknown` to rank images for a second look. It is not a calibrated
-# probability.
+# known classes. An odd member of a known class can land in the top row too. Use `p_unknown` to rank
+# images for a second look. It is not a calibrated probability.
 #
 # ## Scores, where there are labels
 
@@ -153,15 +153,17 @@ else:
     )
 
 # %% [markdown]
-# With a confusion matrix, read the last row for the classes that attract unknown images, and the
-# last column for false rejections. [The manual](manual/data.md#your-own-images) lists the image formats, the layout
-# of `predictions.csv`, and how to supply weights with no network.
+# The scores are [those of the adaptation chapters](osda.ipynb#the-scores), and `false_rejections`
+# is the share of known images that were called unknown. With a confusion matrix, read the last row
+# for the classes that attract unknown images, and the last column for false rejections.
+# [The manual](manual/data.md#your-own-images) lists the image formats, the layout of
+# `predictions.csv`, and how to supply weights with no network.
 #
 # ## Fit once, label later
 #
-# Fitting looks at the whole target, so there an image's label can depend on its companions. The
-# `model.npz` in `out_dir` is the rule that came out. It needs no source, and it labels each image on
-# its own: alone or among a thousand, a picture gets the same label.
+# Fitting looks at the whole target, so an image's label can depend on the images fitted with it.
+# The `model.npz` in `out_dir` is the rule that came out. It needs no source, and it labels each
+# image on its own: alone or among a thousand, a picture gets the same label.
 #
 # ```bash
 # papermill book/your_images.ipynb out.ipynb -p model out/mine/model.npz -p target new -p out_dir out/new
@@ -178,8 +180,8 @@ else:
 #
 # Fit on a target like the images to come, and fit again when they change in kind. The file holds
 # plain arrays and no code. It names its backbone and its classes, and is refused with another
-# backbone or other weights. The recipe's also holds a feature vector for each target image, so share
-# it only with those who may see the pictures.
+# backbone or other weights. The recipe's file also holds a feature vector for each target image, so
+# share it only with those who may see the pictures.
 #
 # ## Exercises
 #
