@@ -46,7 +46,8 @@ show.picture(
 # %% [markdown]
 # **On Office-31, symmetric KL is behind by `os`** with every backbone and class split.
 # [Training for longer](osda.ipynb#was-training-too-short) does not change that. When each loss
-# [chooses its own weight](osda_sensitivity.ipynb#a-fair-contest), the two cannot be told apart.
+# [chooses its own weight](osda_sensitivity.ipynb#a-fair-contest), the two cannot be told apart by
+# `os`. Those weights are too weak for `hos`, which is why symmetric KL leads by it in that row.
 #
 # **The [digits](digits.ipynb#verdicts) are an independent test**, with other images and a network
 # trained from scratch. They agree. In 100 dimensions symmetric KL is behind by `os`, and by
@@ -58,7 +59,9 @@ show.picture(
 # rejects enough. On Office-31, varying λ₁ moves both losses along
 # [much the same curve](osda_sensitivity.ipynb#the-two-curves).
 #
-# So if you use either loss, tune its weight before you change its shape.
+# One thing does speak for its shape: on Office-31, at half the weight, it
+# [ranks unknown images better](office_results.ipynb) than bce does, by `auroc`. On digits it does
+# not. So if you use either loss, tune its weight before you change its shape.
 #
 # This is a verdict on the claim, and not on the paper's numbers. Its table, settings and code were
 # not available, and our Office-31 runs use frozen features with no augmentation. The intervals

@@ -36,12 +36,13 @@ TYPES = {"integer": "whole number", "number": "number", "boolean": "true or fals
 def allowed(kind: dict) -> str:
     """A JSON schema in words. Where it says nothing, the parameter's meaning lists the values."""
     if "anyOf" in kind:
-        return " or ".join(filter(None, map(allowed, kind["anyOf"])))
+        options = list(map(allowed, kind["anyOf"]))
+        return " or ".join(options) if all(options) else ""
     if "enum" in kind:
         return ", ".join(kind["enum"])
     if kind.get("type") == "array":
         each = allowed(kind["items"])
-        return f"list, each {each}" if each else "list"
+        return f"list, each {each}" if each else ""
     if kind.get("format") == "path":
         return "path"
     bounds = [f"{sign} {kind[key]:,}" for key, sign in BOUNDS.items() if key in kind]
@@ -56,7 +57,8 @@ for name, path in chapters.items():
     schema, rows = Schema.of(path), []
     for key, (default, comment) in notebooks.declared(path).items():
         values = allowed(schema.json_schema(key))
-        meaning = f"{comment}. Takes: {values}" if values else comment
+        listed = all(word in comment for word in values.split(", "))
+        meaning = f"{comment}. Takes: {values}" if not listed else comment
         rows.append((key, repr(default), meaning))
     display(HTML(f'<h2 id="{escape(name)}">{escape(name)}</h2>'))
     frame = pd.DataFrame(rows, columns=["parameter", "default", "meaning"])

@@ -50,7 +50,7 @@ def against_controls(study: str, measure: str) -> dict[str, Interval]:
     cell = methods(study)
     return {
         "both at λ₁ = 1": paired(cell["symmetric_kl"], cell["bce"], measure),
-        "KL at λ₁ = 0.5": paired(cell["symmetric_kl, λ₁ = 0.5"], cell["bce"], measure),
+        "symmetric KL at λ₁ = 0.5": paired(cell["symmetric_kl, λ₁ = 0.5"], cell["bce"], measure),
         "bce at λ₁ = 2": paired(cell["symmetric_kl"], cell["bce, λ₁ = 2"], measure),
     }
 

@@ -71,8 +71,8 @@ def at_any_weight() -> Iterator[Claim]:
             chosen,
             sign=+1,
             accuracy=True,
-            caveat=f"Of {len(grid)} equal weights, symmetric KL is clearly ahead at {ahead} "
-            f"and clearly behind at {behind}.",
+            caveat=f"At equal weights, symmetric KL is clearly ahead in {ahead} of the "
+            f"{len(grid)} tests, and clearly behind in {behind}.",
             at_each_weight=differences,
         )
 
