@@ -59,7 +59,7 @@ show.picture(
 # rejects enough. On Office-31, varying λ₁ moves both losses along
 # [much the same curve](osda_sensitivity.ipynb#the-two-curves).
 #
-# One thing does speak for its shape: on Office-31, at half the weight, it
+# One thing does speak for its shape: on Office-31, at half the weight, it mostly
 # [ranks unknown images better](office_results.ipynb) than bce does, by `auroc`. On digits it does
 # not. So if you use either loss, tune its weight before you change its shape.
 #

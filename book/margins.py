@@ -33,9 +33,7 @@ chapter = Chapter("margins")
 # %% tags=["parameters"]
 losses = ["cosface", "arcface"]  # the losses to train
 scale = 10.0  # s, which turns cosines into logits
-margin = (
-    0.1  # m: taken off the cosine by cosface, added to the angle (radians) by arcface
-)
+margin = 0.1  # m: off the cosine for cosface, onto the angle (radians) for arcface
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
 width = 2  # the number of feature dimensions
 network = "small"  # small or lenets++

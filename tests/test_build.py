@@ -76,8 +76,10 @@ class Book:
         self.root, self.shell = root, shell
         shutil.copytree(files.PACKAGE, root / "src/lossbook")
         shutil.copytree(files.ROOT / "book/_static", root / "book/_static")
-        shutil.copy(files.ROOT / "_config.yml", root)
-        write(root / "book/references.bib", "")
+        settings = (files.ROOT / "_config.yml").read_text("utf-8")
+        write(
+            root / "_config.yml", settings.replace("sphinx_ext]", "sphinx_ext, sphinx.ext.autodoc]")
+        )
         write(root / "book/index.md", INDEX)
         write(root / "book/spare.md", "# Spare")
         self.list("reader.ipynb", "other.ipynb", "spare.md")
@@ -122,7 +124,7 @@ def test_the_life_of_a_book(tmp_path, shell, monkeypatch):
     # Each of these, alone, is enough for another build.
     last = kept.load(root / "_build/site.json")
     watched = ["notes.txt", "_toc.yml", "_config.yml", "book/index.md", "book/reader.ipynb"]
-    watched += ["book/_static/book.css", "book/references.bib", "_build/html/book/index.html"]
+    watched += ["book/_static/book.css", "_build/html/book/index.html"]
     watched += ["data/table.csv", "data/recorded/study.jsonl.gz", "pictures/a.txt", "book/mine.py"]
     for path in [root / name for name in watched]:
         assert last.is_current(last.key)

@@ -58,7 +58,8 @@ def test_a_diverged_run_is_announced_and_the_chapter_goes_on(shell, tmp_path):
 
 
 @pytest.mark.parametrize("example", list(blocks("python", MANUAL)))
-def test_python_examples_run(example):
+def test_python_examples_run(example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     defined = {}
     exec(example, defined)
     assert len(defined) > 1
@@ -68,10 +69,11 @@ def test_python_examples_run(example):
     "example", [b for b in blocks("bash", SCRIPTS + MANUAL) if "papermill" in b.values[0]]
 )
 def test_papermill_examples_have_valid_parameters(example, tmp_path, monkeypatch):
-    [line] = (line for line in example.splitlines() if line.startswith("papermill"))
+    [line] = re.findall(r"papermill .*", example.replace("$lam", "0.1"))
     _, path, _, *options = shlex.split(line)
     notebook = files.ROOT / path
     monkeypatch.chdir(tmp_path)
-    for folder in ("source", "target"):
-        (tmp_path / folder).mkdir()
+    for folder in ("source", "target", "new", "out/mine"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "out/mine/model.npz").touch()
     assert Schema.of(notebook).check(dict(zip(options[1::3], options[2::3], strict=True)))

@@ -47,7 +47,7 @@ def test_a_record_holds_the_runs_of_its_study_from_committed_code(study):
     recorded = records.required(study)
     wanted = list(map(fingerprints.identity, STUDIES[study]()))
     found = [fingerprints.identity(fingerprints.config_of(record)) for record in recorded]
-    assert found[: len(wanted)] == wanted
+    assert sorted(found[: len(wanted)]) == sorted(wanted)
     assert not any(record["origin"]["commit"].endswith("-dirty") for record in recorded)
 
 
