@@ -129,6 +129,38 @@ def test_only_close_neighbours_count():
     assert_close(found[2], images[2])
 
 
+def unreviewed(monkeypatch, *images):
+    with monkeypatch.context() as patch:
+        patch.setattr(recipe, "review", lambda rule, *_: rule)
+        return recipe.fit(*images)
+
+
+def test_the_review_wins_back_known_images_of_a_large_mixed_target(monkeypatch):
+    config = RECIPE.replace(task="W-A", **office31.development_split(100))
+    *images, truth = parts(config)
+    before, after = (
+        osda.scores.open_set_scores(truth, rule.decide(images[2])[0].numpy(), len(config.known))
+        for rule in (unreviewed(monkeypatch, *images), recipe.fit(*images))
+    )
+    assert after["os_star"] > before["os_star"] + 4
+    assert after["hos"] > before["hos"] + 2
+
+
+def test_the_review_rejects_more_of_a_target_with_nothing_known(monkeypatch):
+    gained = 0
+    for task in SMALL_TASKS:
+        *images, _ = parts(RECIPE.replace(task=task, random_known=5, mix="nothing known", seed=100))
+        before, after = unreviewed(monkeypatch, *images), recipe.fit(*images)
+        gained += sum(after.decide(images[2])[0] == 5) - sum(before.decide(images[2])[0] == 5)
+    assert gained > 10
+
+
+def test_the_order_of_the_target_does_not_matter():
+    source, labels, target, _ = parts(RECIPE.replace(random_known=10, mix="half unknown"))
+    forwards, backwards = (recipe.fit(source, labels, x) for x in (target, target.flip(0)))
+    assert_close(forwards.margins(target), backwards.margins(target), atol=1e-3, rtol=0)
+
+
 def test_every_step_changes_the_result():
     config = RECIPE.replace(random_known=3, mix="half unknown")
     runs = osda.train_all(config.replace(variant=variant) for variant in get_args(Variant))
