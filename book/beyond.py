@@ -50,9 +50,9 @@ p = chapter.check(globals())
 # DINOv2 is a vision transformer trained without labels, and its frozen features already cluster by
 # class. We draw 2, 5, 10 or 20 of Office-31's classes at random as the known ones, afresh for each
 # of the six tasks, and thin the target to seven mixes. *Five and five* is five known images and five
-# unknown ones. Three methods label each target:
+# unknown ones, and *one known class* is a target of one class alone. Three methods label each target:
 #
-# - **bce** is [Saito's adversarial game](osda.ipynb), for 3,000 steps as in the other studies.
+# - **bce** is [Saito's adversarial game](boundary_losses.ipynb#a-game-about-one-probability), for 3,000 steps as in the other studies.
 # - **Plain cosine** gives each image the class of the nearest source mean, or *unknown* if that
 #   cosine is below a fixed bar. It never looks at the rest of the target.
 # - **The recipe** starts from plain cosine, and lets the target correct it.
@@ -61,18 +61,18 @@ p = chapter.check(globals())
 chapter.figure(
     plots.mixes.by_mix(recipe_tables.first_seed()),
     "mixes",
-    caption="Each mark is the mean of 24 targets, the same for all three methods: the first seed. "
-    + records.label("recipe_mixes", "recipe_mixes_bce"),
+    caption="Each mark is the mean of 24 targets, the same for all three methods. "
+    "Recorded: the first seed of the studies recipe_mixes and recipe_mixes_bce.",
     alt="For seven mixes, the known images labelled rightly and the unknown ones rejected, by three methods",
 )
 
 # %% [markdown]
 # Read each row across both panels, since any method can win one by giving up the other. bce is
 # trained to push part of every target towards *unknown* and part away, so its scores swing with the
-# mix. Plain cosine cannot swing, as it ignores the target. The recipe keeps that steadiness, and
+# mix. Plain cosine cannot swing, as it ignores the target. The recipe keeps that floor, and
 # gains where the target has clusters to learn from.
 #
-# One seed is few class sets, so here are more, for the two methods that are cheap to run. `os_star`
+# That is only a few class sets, so here are more, for the two methods that are cheap to run. `os_star`
 # and `unk` are the figure's two panels, and `auroc` says how well p(unknown) ranks the images,
 # whatever the threshold. [The scores](osda.ipynb#the-scores) are defined with Saito's method.
 
@@ -119,7 +119,8 @@ print(f"before {means[0] @ means[1]:.2f}, after {abs(first @ second):.2f}")
 # ### 2. Make the classes compact
 #
 # A linear map shrinks the directions in which images stray from their centre. Among maps that keep
-# volume, whitening that scatter gives the least [center loss](center_loss.ipynb), so nothing needs
+# volume, the one that makes that scatter round, called *whitening*, gives
+# the least [center loss](center_loss.ipynb#the-loss), so nothing needs
 # training. A source image's centre is its class's mean. A target image has no label, and the mean
 # of its neighbours stands in.
 
@@ -151,7 +152,8 @@ print(labeller.neighbourhood(images, images).numpy().round(2))
 #
 # A fixed bar is too high for a class that crosses badly between the domains, and too low for one
 # that crosses well and has lookalikes. A bar set only by the class's best matches always lets
-# something through, even if the class is absent. The recipe takes a point between the two:
+# something through, even if the class is absent. The recipe takes a point between the two, where
+# *usual* is the fixed bar:
 #
 # $$
 # \text{bar}_j = \text{usual} + 0.6 \, (\text{best matches of class } j - \text{usual}) .
@@ -234,7 +236,7 @@ chapter.figure(
 #
 # ## What each step earns
 #
-# Leave out one step at a time, with ten random known classes and half of the target unknown. The
+# Leave out one step at a time (but for the bars, which no rule can lack), with ten random known classes and half of the target unknown. The
 # constants were fitted with every step in place, so a change in `hos` is partly a bar that no longer
 # suits. `auroc` depends far less on the bars.
 
@@ -298,9 +300,6 @@ chapter.table(
 # %% [markdown]
 # The recipe is ahead of bce on every split. Its two weakest tasks are again those whose target is
 # Amazon.
-#
-# Being right at every mix has a price: an earlier recipe, which assumed that every
-# known class is present beside many unknown images, scored a little higher on each of these splits.
 #
 # For scale, here is the range of the results by other methods that we could check.
 # `data/published.csv` names each, with its caveats.

@@ -24,6 +24,10 @@ PAGES = re.findall(r"(book/\S+)\.(?:ipynb|md)", (files.ROOT / "_toc.yml").read_t
 PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1400, "height": 900}
 
 
+def build(folder, shell):
+    return shell("lossbook", "build", folder, env=os.environ | {"LOSSBOOK_REPOSITORY": "some/one"})
+
+
 @pytest.fixture(scope="module")
 def html(tmp_path_factory, shell):
     folder = tmp_path_factory.mktemp("site") / "my book"
@@ -31,9 +35,7 @@ def html(tmp_path_factory, shell):
     for chapter in CHAPTERS:
         path = folder / "book" / f"{chapter}.ipynb"
         papermill.execute_notebook(path, path, TINY[chapter][0], prepare_only=True)
-    result = shell(
-        "lossbook", "build", folder, env=os.environ | {"LOSSBOOK_REPOSITORY": "some/one"}
-    )
+    result = build(folder, shell)
     assert result.returncode == 0, result.stdout + result.stderr
     return folder / "_build/html"
 
@@ -86,7 +88,7 @@ def test_init_refuses_to_overwrite(tmp_path):
 
 def test_a_second_build_has_nothing_to_do(html, shell):
     """Fails if a real page depends on something that changes by itself."""
-    assert "Nothing has changed" in shell("lossbook", "build", html.parents[1]).stdout
+    assert "Nothing has changed" in build(html.parents[1], shell).stdout
 
 
 def test_the_parameters_are_folded(page):

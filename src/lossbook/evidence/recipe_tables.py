@@ -81,5 +81,6 @@ def others() -> pd.DataFrame:
     """The range of the `hos` that other methods are reported to reach, by split and backbone."""
     table = where(pd.read_csv(files.data_path("published.csv")), metric="hos", task="mean")
     table = table[table.split.isin([split for _, split in PUBLISHED])]
-    groups = table.groupby(["split", "backbone", "source", "selection"], sort=False).value
+    table = table.assign(backbone=table.backbone + " (" + table.selection + ")")
+    groups = table.groupby(["split", "backbone"], sort=False).value
     return groups.agg(methods="size", lowest="min", highest="max").round(1)
