@@ -9,7 +9,8 @@ import pytest
 import torch
 from PIL import Image
 
-from lossbook import mnist, moments, plots, show
+from lossbook import mnist, plots, show
+from lossbook.core import moments
 from lossbook.core.errors import InputError
 from lossbook.mnist import data, experiment
 from lossbook.osda import digits

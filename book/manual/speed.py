@@ -51,7 +51,7 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #
 # - The recipe matters most: Muon and a decaying rate need few passes over MNIST.
 # - Images are held as one tensor, and convolutions run channels-last, in bf16 where the hardware has
-#   it. Without bf16, expect training to take about twice as long.
+#   it. Without bf16, LeNets++ takes over twice as long.
 # - Small runs train side by side, one on each core. Adaptation runs are stacked into batched
 #   products.
 # - Semi-hard mining uses running sums over sorted distances, and never lists triplets.

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lossbook import moments
-from lossbook.core import hardware
+from lossbook.core import hardware, moments
 from lossbook.core.cache import Arrays
 from lossbook.core.parallel import Tick
 from lossbook.mnist import data, measures, networks, training, weights

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import torch
 
-from lossbook import moments
-from lossbook.core import cache, hardware
+from lossbook.core import cache, hardware, moments
 from lossbook.core.cores import cores
 from lossbook.core.jobs import Jobs
 from lossbook.mnist import data, experiment
@@ -18,8 +17,8 @@ SOURCE = cache.Source(
     "mnist/*.py",
     "losses/*.py",
     "runs.py",
-    "moments.py",
-    "views.py",
+    "core/moments.py",
+    "core/views.py",
     but=["losses/boundary.py", "losses/adversarial.py"],
 )
 

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.colors import to_rgba_array
 
 from lossbook.core.errors import InputError
+from lossbook.core.views import views
 from lossbook.plots.plane import Plane, tip
 from lossbook.plots.style import class_colours
 from lossbook.runs import Run
-from lossbook.views import views
 
 UNKNOWN = "#222222"
 MOST_NAMED = 20  # Classes. Of more, colours cannot be told apart, and a key is no help.

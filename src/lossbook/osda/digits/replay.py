@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from lossbook.core.cache import Arrays
+from lossbook.core.moments import IMAGES, Recorder
 from lossbook.core.parallel import Tick
-from lossbook.moments import IMAGES, Recorder
 from lossbook.osda.digits.config import Config
 from lossbook.osda.digits.data import Problem
 from lossbook.osda.digits.network import Players

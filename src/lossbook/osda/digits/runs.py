@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lossbook import moments
-from lossbook.core import cache, hardware
+from lossbook.core import cache, hardware, moments
 from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
 from lossbook.core.files import data_hash
@@ -28,7 +27,7 @@ from lossbook.runs import Run
 SOURCE = cache.Source(
     "osda/digits/*.py", "osda/method_config.py", "osda/scores.py", "osda/training.py", "runs.py",
     "images/idx.py", "losses/adversarial.py", "losses/boundary.py", "losses/checks.py",
-    "losses/precision.py", "moments.py", "views.py",
+    "losses/precision.py", "core/moments.py", "core/views.py",
 )  # fmt: skip
 SHOWN = 2000  # Images of each domain whose features a run keeps, for pictures.
 

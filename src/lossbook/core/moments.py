@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from lossbook.core.cache import Arrays
 from lossbook.core.jobs import Jobs
-from lossbook.views import views
+from lossbook.core.views import views
 
 Classify = Callable[[Tensor], Tensor]  # Features (N, D) to labels (N,).
 PREFIX = "replay/"
