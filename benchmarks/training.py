@@ -25,14 +25,15 @@ def _in_a_new_process(**settings: object) -> tuple[float, float]:
 
 def center(scratch: Path) -> Iterator[Row]:
     """Center loss to 98.5% on MNIST"""
-    epochs, each = baselines.port_epochs(98.5), baselines.port_epoch_seconds()
-    port = epochs * each
-    yield row("The port, extrapolated", f"{epochs} epochs × {each:.0f} s = {port:.0f} s")
-    seconds, accuracy = _in_a_new_process(network="lenets++")
-    measured = f"{accuracy:.2f}% in {seconds:.0f} s: {port / seconds:.0f}× the extrapolated port"
-    yield row("LeNets++, the port's network", measured)
+    needed, each = baselines.port_epochs(98.5), baselines.port_epoch_seconds()
+    port = needed * each
+    yield row("The port, extrapolated", f"{needed} epochs × {each:.0f} s = {port:.0f} s")
+    for length, epochs in [("one epoch", 1), ("half an epoch", 0.5)]:
+        seconds, accuracy = _in_a_new_process(network="lenets++", epochs=epochs)
+        ratio = f"{port / seconds:.0f}× the extrapolated port"
+        yield row(f"LeNets++, {length}", f"{accuracy:.2f}% in {seconds:.0f} s: {ratio}")
     for seed in range(3):
-        seconds, accuracy = _in_a_new_process(epochs=1, seed=seed)
+        seconds, accuracy = _in_a_new_process(epochs=1.25, seed=seed)
         ratio = f"{port / seconds:.0f}× the extrapolated port, with a smaller network"
         yield row(f"The small network, seed {seed}", f"{accuracy:.2f}% in {seconds:.1f} s: {ratio}")
 
