@@ -31,7 +31,8 @@ def center(scratch: Path) -> Iterator[Row]:
     for length, epochs in [("one epoch", 1), ("half an epoch", 0.5)]:
         seconds, accuracy = _in_a_new_process(network="lenets++", epochs=epochs)
         ratio = f"{port / seconds:.0f}× the extrapolated port"
-        yield row(f"LeNets++, {length}", f"{accuracy:.2f}% in {seconds:.0f} s: {ratio}")
+        outcome = ratio if accuracy >= 98.5 else "short of the port"
+        yield row(f"LeNets++, {length}", f"{accuracy:.2f}% in {seconds:.0f} s: {outcome}")
     for seed in range(3):
         seconds, accuracy = _in_a_new_process(epochs=1.25, seed=seed)
         ratio = f"{port / seconds:.0f}× the extrapolated port, with a smaller network"

@@ -38,7 +38,8 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #   LeNets++, a DataLoader with a transform for each image, and SGD for both weights and centres. It
 #   is too long to finish, so we time its steps, and take its number of epochs to 98.5% from a curve
 #   recorded on a GPU (`data/port_curve.csv`). Our side is `mnist.train_all` at λ = 1, in a new
-#   process, from start to exit. It includes every measure. The small network gets 1.25 epochs.
+#   process, from start to exit. It includes every measure. The small network gets 1.25 epochs,
+#   the shortest length tried at which all three seeds reach 98.5% on the test set.
 # - **Triplet loss**: the network, miner and optimiser of pytorch-metric-learning's MNIST example,
 #   for its one epoch. Ours is half an epoch. Both times include scoring.
 # - **Adaptation**: one `nn.Sequential` at a time with a DataLoader, on the same features. Seeds and
