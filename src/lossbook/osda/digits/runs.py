@@ -61,8 +61,8 @@ def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick)
     """Train, then score the target at the last step. The seed fixes the start and the batches."""
     rng = torch.Generator().manual_seed(config.seed)
     net = Players(config.width, problem.known, rng)
-    net.to(hardware.resolve(config.device))
-    net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    device = hardware.resolve(config.device)
+    net.to(device, memory_format=hardware.memory_format(device))  # type: ignore[call-overload]
     replay = Replay(net, problem, config)
     training.play(net, problem, config, rng, replay.watching(tick) if config.replay else tick)
 
