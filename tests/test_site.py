@@ -51,12 +51,11 @@ def address(html):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(needs):
     program = next(
         filter(None, map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])), None
     )
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Needs Chromium or Chrome on PATH")
+    needs(program, "Chromium or Chrome on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
