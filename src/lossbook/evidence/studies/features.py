@@ -27,9 +27,7 @@ STUDIES = {
     ),
     "center_long": lambda: on_mnist(CENTER, epochs=12),
     "lenets": lambda: on_mnist(CENTER + TRIPLET, network="lenets++"),
-    "lenets_authors": lambda: on_mnist(
-        grid(lam=[0, 0.01]), seeds=1, loss="center", network="lenets++", schedule="authors"
-    ),
+    "lenets_authors": lambda: on_mnist(CENTER, seeds=1, network="lenets++", schedule="authors"),
 }
 SAMPLE = [
     ("small", {"loss": "center", "lam": 0.1}),
