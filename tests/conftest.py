@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from lossbook.core import files
 
@@ -61,3 +62,12 @@ def needs():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Needs {what}")
 
     return check
+
+
+@pytest.fixture(scope="module")
+def browser(needs):
+    programs = map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])
+    program = next(filter(None, programs), None)
+    needs(program, "Chromium or Chrome on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

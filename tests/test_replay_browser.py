@@ -8,7 +8,7 @@ from importlib.metadata import distribution
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from lossbook import plots, show
 from lossbook.core import files
@@ -44,14 +44,9 @@ def address(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def phone(needs):
-    programs = map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])
-    program = next(filter(None, programs), None)
-    needs(program, "Chromium or Chrome on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        size = {"width": 375, "height": 700}
-        yield browser.new_context(viewport=size, has_touch=True, is_mobile=True, offline=True)
+def phone(browser):
+    size = {"width": 375, "height": 700}
+    return browser.new_context(viewport=size, has_touch=True, is_mobile=True, offline=True)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 import nbformat
 import papermill
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from tiny import TINY
 
 from lossbook.core import files
@@ -48,16 +48,6 @@ def address(html):
         threading.Thread(target=server.serve_forever).start()
         yield f"http://127.0.0.1:{server.server_port}/"
         server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def browser(needs):
-    program = next(
-        filter(None, map(shutil.which, ["google-chrome", "chromium", "chromium-browser"])), None
-    )
-    needs(program, "Chromium or Chrome on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

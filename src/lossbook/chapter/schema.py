@@ -15,7 +15,7 @@ from lossbook.chapter import notebooks
 from lossbook.chapter.notebooks import COMPUTED
 from lossbook.chapter.own_values import read_like
 from lossbook.chapter.parameters import Parameters, singular
-from lossbook.core import fields
+from lossbook.core import fields, files
 from lossbook.core.config import Config, parts
 from lossbook.core.errors import InputError, check_names, explain
 
@@ -125,5 +125,5 @@ def _check_out_dir(checked: Mapping[str, Any]) -> None:
     out_dir = checked.get("out_dir")
     for name, path in checked.items():
         is_input = isinstance(path, Path) and name != "out_dir"
-        if out_dir and is_input and out_dir.resolve().is_relative_to(path.resolve()):
+        if out_dir and is_input and files.inside(out_dir, path):
             raise InputError(f"out_dir must be outside {name}, or figures would count as images")

@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from lossbook.core import files
+from lossbook.core import files, npz
 from lossbook.core.errors import InputError
 
 Arrays = dict[str, np.ndarray]
@@ -37,7 +37,7 @@ def entry(kind: str, *inputs: Any) -> Path:
 
 def save(path: Path, arrays: Mapping[str, Any]) -> None:
     """An npz, then its hash. A zip file's own checksums leave out its headers."""
-    content = npz(arrays)
+    content = npz.as_bytes(arrays)
     files.write(path, content + hashlib.sha256(content).digest(), ELSEWHERE)
 
 
@@ -51,12 +51,6 @@ def load(path: Path) -> Arrays | None:
     if hashlib.sha256(content).digest() != digest:
         return None
     return dict(np.load(io.BytesIO(content)))
-
-
-def npz(arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
-    buffer = io.BytesIO()
-    (np.savez_compressed if compressed else np.savez)(buffer, **arrays)
-    return buffer.getvalue()
 
 
 class Results(Generic[Key]):

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,15 @@ REMEDIES = {
 def data_path(name: str) -> Path:
     """A path under `data/`, in a checkout or an installed package."""
     return ROOT / "data" / name
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` fails on a link to itself.
+
+
+def inside(path: Path, folder: Path) -> bool:
+    """Whether `path` is `folder` or lies below it, once links are followed."""
+    return real(path).is_relative_to(real(folder))
 
 
 def sha256(path: Path) -> str:

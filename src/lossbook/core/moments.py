@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from lossbook.core.cache import Arrays
+from lossbook.core.evaluation import outputs
 from lossbook.core.jobs import Jobs
 from lossbook.core.views import views
 
@@ -46,14 +47,10 @@ class Recorder:
         self._device = next(network.parameters()).device
         self._kept: list[tuple[Tensor, dict[str, Any]]] = []
 
-    @torch.no_grad()
     def watch(self, done: int) -> None:
         """Call it after every step. In evaluation mode, a network learns and draws nothing."""
         if done in self._steps:
-            self._network.eval()
-            batches = self._images.to(self._device).split(250)
-            features = torch.cat([self._network(batch) for batch in batches])
-            self._network.train()
+            features = outputs(self._network, self._images)
             self._kept.append((features, copy.deepcopy(self._head().state_dict())))
 
     def revisit(self) -> Iterator[Tensor]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from lossbook.core import cache, files, hardware
+from lossbook.core import cache, files, hardware, npz
 from lossbook.core.errors import InputError
 from lossbook.images import backbones
 from lossbook.images.folders import find_images, left_out
@@ -59,5 +59,5 @@ def embed_folder(
     features = embed(paths, backbone, device, weights)
     names = [path.relative_to(folder).as_posix() for path in paths]
     arrays = {"format": FORMAT, "backbone": backbone, "paths": names, "features": features}
-    files.write(out, cache.npz(arrays, compressed=True))
+    files.write(out, npz.as_bytes(arrays, compressed=True))
     return len(paths)

@@ -1,11 +1,11 @@
 """Finding images in folders as people really keep them."""
 
-import os
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
+from lossbook.core import files
 from lossbook.core.errors import InputError
 from lossbook.images.pictures import is_image
 
@@ -28,7 +28,7 @@ class Listing(NamedTuple):
 def scan(folder: Path) -> Listing:
     """Links are followed, and each file is listed once: under its own name, if that is here."""
     found = Listing([], [], [], [])
-    root = _real(folder)
+    root = files.real(folder)
     seen = {root, *root.parents}
     waiting: deque[tuple[Path, Path]] = deque()  # Each path, and where it really is.
 
@@ -36,10 +36,10 @@ def scan(folder: Path) -> Listing:
         for path in _entries(parent):
             if not path.is_symlink():
                 waiting.appendleft((path, real_parent / path.name))
-            elif inside(parent, path):
+            elif files.inside(parent, path):
                 found.repeats.append(path)
             else:
-                waiting.append((path, _real(path)))  # Links wait until all else has been seen.
+                waiting.append((path, files.real(path)))  # Links wait until all else has been seen.
 
     enter(folder, root)
     while waiting:
@@ -98,21 +98,12 @@ def left_out(folder: Path) -> str:
     return " ".join(sentences)
 
 
-def inside(path: Path, folder: Path) -> bool:
-    """Whether `path` is `folder` or lies below it, once links are followed."""
-    return _real(path).is_relative_to(_real(folder))
-
-
 def _entries(folder: Path) -> list[Path]:
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
         raise InputError(f"Cannot list the folder {folder}: {error.strerror}") from None
     return [p for p in paths if not p.name.startswith(".") and p.name.lower() not in LITTER]
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` fails on a link to itself.
 
 
 def _nfc(name: str) -> str:

@@ -17,6 +17,7 @@ SOURCE = cache.Source(
     "mnist/*.py",
     "losses/*.py",
     "runs.py",
+    "core/evaluation.py",
     "core/moments.py",
     "core/views.py",
     but=["losses/boundary.py", "losses/adversarial.py"],

@@ -1,12 +1,11 @@
 """Reading a user's data set: a folder of class folders, a folder of idx files, or an `.npz`."""
 
 import re
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 
+from lossbook.core import npz
 from lossbook.core.errors import InputError
 from lossbook.images import folders, idx
 from lossbook.mnist import pixels
@@ -43,11 +42,8 @@ def read(path: Path) -> Raw:
 
 
 def _npz(path: Path) -> Raw:
-    try:
-        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as stored:
-            arrays = {name.lower(): array for name, array in stored.items()}
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"It is not an .npz file of plain arrays: {error}") from None
+    with npz.opened(path, "It is not an .npz file of plain arrays") as stored:
+        arrays = {name.lower(): array for name, array in stored.items()}
     names = arrays["classes"].astype(str).tolist() if "classes" in arrays else None
     for images, labels, test_images, test_labels in LAYOUTS:
         if images in arrays:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from lossbook.core import hardware
 from lossbook.core.errors import InputError
+from lossbook.core.evaluation import outputs
 from lossbook.mnist import fourier, networks
 from lossbook.mnist.networks import FeatureNetwork
 from lossbook.mnist.objective import Objective
@@ -86,9 +87,4 @@ def fit(
 @torch.no_grad()
 def features(network: nn.Module, objective: Objective, images: Tensor) -> np.ndarray:
     """(N, C, S, S) to (N, D), in evaluation mode and as the objective sees them."""
-    device = next(network.parameters()).device
-    was_training = network.training
-    network.eval()
-    points = torch.cat([network(batch.to(device)) for batch in images.split(250)])
-    network.train(was_training)
-    return objective.project(points).cpu().numpy()
+    return objective.project(outputs(network, images)).cpu().numpy()

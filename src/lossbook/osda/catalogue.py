@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from functools import lru_cache
 from itertools import permutations
 from pathlib import Path
@@ -41,15 +39,10 @@ OFFICE31 = Catalogue(tuple(office31.DOMAINS.values()), office31.CLASSES)
 
 def read_array(file: Path, name: str) -> np.ndarray:
     """One array of a file that `lossbook embed` wrote."""
-    import numpy as np
+    from lossbook.core import npz
 
-    try:
-        with np.lib.npyio.NpzFile(file.open("rb"), own_fid=True) as stored:
-            later, array = stored.get("format", FORMAT) > FORMAT, stored[name]
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{file} is not a file of features from `lossbook embed`: {error}"
-        ) from None
+    with npz.opened(file, f"{file} is not a file of features from `lossbook embed`") as stored:
+        later, array = stored.get("format", FORMAT) > FORMAT, stored[name]
     if later:
         raise InputError(f"{file} was written by a later lossbook: upgrade to open it")
     return array

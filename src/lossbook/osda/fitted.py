@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lossbook.core import cache, files
+from lossbook.core import files, npz
 from lossbook.core.cache import Arrays
 from lossbook.core.errors import InputError
 from lossbook.osda import training
@@ -81,7 +81,7 @@ class Model:
         """An npz of plain arrays, with no pickle."""
         about = {name: value for name, value in vars(self).items() if name != "state"}
         state = {PREFIX + name: value.numpy() for name, value in self.state.items()}
-        return cache.npz({"format": FORMAT, **about, **state})
+        return npz.as_bytes({"format": FORMAT, **about, **state})
 
     def save(self, path: Path | str) -> None:
         files.write(Path(path), self.to_bytes())

@@ -11,9 +11,8 @@ from tqdm import tqdm
 
 from lossbook import stats
 from lossbook.chapter.parameters import singular
-from lossbook.core import tables
+from lossbook.core import files, tables
 from lossbook.core.errors import InputError
-from lossbook.images.folders import inside
 from lossbook.sweep import cluster, execute
 from lossbook.sweep.execute import ERROR, RESULTS
 from lossbook.sweep.folder import REPORT, Folder
@@ -88,7 +87,7 @@ def _run(folder: Folder, jobs: list[Job], at_once: int | None, scheduler: str | 
 def sweep(plan: Plan, out: Path, at_once: int | None, scheduler: str | None) -> list[Path]:
     """Returns the traceback files of the points that failed."""
     for path in set().union(*plan.inputs):
-        if inside(out, path):
+        if files.inside(out, path):
             raise InputError(f"--out must be outside {path}, which the points read")
     try:
         out.mkdir(parents=True, exist_ok=True)

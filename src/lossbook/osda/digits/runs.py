@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lossbook.core import cache, hardware, moments
 from lossbook.core.cache import Arrays
 from lossbook.core.cores import cores
+from lossbook.core.evaluation import outputs
 from lossbook.core.files import data_hash
 from lossbook.core.jobs import Jobs
 from lossbook.core.parallel import Tick
@@ -27,7 +27,7 @@ from lossbook.runs import Run
 SOURCE = cache.Source(
     "osda/digits/*.py", "osda/method_config.py", "osda/scores.py", "osda/training.py", "runs.py",
     "images/idx.py", "losses/adversarial.py", "losses/boundary.py", "losses/checks.py",
-    "losses/precision.py", "core/moments.py", "core/views.py",
+    "losses/precision.py", "core/evaluation.py", "core/moments.py", "core/views.py",
 )  # fmt: skip
 SHOWN = 2000  # Images of each domain whose features a run keeps, for pictures.
 
@@ -67,13 +67,13 @@ def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick)
     training.play(net, problem, config, rng, replay.watching(tick) if config.replay else tick)
 
     net.eval().requires_grad_(False)
-    features = _features(net, problem.target)
+    features = outputs(net.G, problem.target)
     predictions, unknown_score = decide(net.C(features).cpu(), config.loss == SOURCE_ONLY)
     output = {
         "predictions": predictions[None].int(),
         "unknown_score": unknown_score,
         "target_features": features[:SHOWN],
-        "source_features": _features(net, problem.source[:SHOWN]),
+        "source_features": outputs(net.G, problem.source[:SHOWN]),
         "source_labels": problem.source_labels[:SHOWN],
         "classifier_weight": net.C.weight,
         "classifier_bias": net.C.bias,
@@ -84,11 +84,6 @@ def experiment(config: Config, problem: Problem, labels: np.ndarray, tick: Tick)
     if config.replay:
         arrays |= replay.arrays(labels)
     return score(arrays, labels, problem.known)
-
-
-def _features(net: Players, images: Tensor) -> Tensor:
-    device = net.C.weight.device
-    return torch.cat([net.G(batch.to(device)) for batch in images.split(500)])
 
 
 def _entry(config: Config) -> Path:
