@@ -26,7 +26,7 @@ STUDIES = {
         grid(margin=[0.05, 0.2, 0.8]) + grid(mining=["all", "hardest"]), loss="triplet"
     ),
     "center_long": lambda: on_mnist(CENTER, epochs=12),
-    "lenets": lambda: on_mnist(CENTER + TRIPLET, network="lenets++"),
+    "lenets": lambda: on_mnist(CENTER + TRIPLET, network="lenets++", epochs=2),
     "lenets_authors": lambda: on_mnist(CENTER, seeds=1, network="lenets++", schedule="authors"),
 }
 SAMPLE = [
