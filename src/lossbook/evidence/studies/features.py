@@ -9,6 +9,7 @@ from lossbook.evidence.grids import Settings, grid
 
 CENTER = grid(loss=["center"], lam=[0, 0.001, 0.01, 0.1, 1])
 TRIPLET = grid(loss=["triplet"], normalize=[True, False])
+AUTHORS: Settings = {"network": "lenets++", "schedule": "authors"}
 
 
 def on_mnist(variants: Iterable[Settings], seeds: int = 3, **shared: Any) -> list[mnist.Config]:
@@ -27,7 +28,12 @@ STUDIES = {
     ),
     "center_long": lambda: on_mnist(CENTER, epochs=12),
     "lenets": lambda: on_mnist(CENTER + TRIPLET, network="lenets++", epochs=2),
-    "lenets_authors": lambda: on_mnist(CENTER, seeds=1, network="lenets++", schedule="authors"),
+    "lenets_authors": lambda: on_mnist(CENTER, seeds=1, **AUTHORS),
+    # The two ends of Wen's figure get further seeds, so that a verdict has an interval.
+    "lenets_authors_seeds": lambda: [
+        mnist.Config(**AUTHORS, loss="center", lam=lam, seed=seed)
+        for lam, seed in product([0.001, 1], [1, 2])
+    ],
 }
 SAMPLE = [
     ("small", {"loss": "center", "lam": 0.1}),
