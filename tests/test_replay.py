@@ -150,6 +150,19 @@ def test_the_slider_of_a_setting_keeps_text_small_scales_and_failures():
     np.testing.assert_allclose(sorted(dots["x"]), sorted(small["test_features"][:, 0]), atol=1e-6)
 
 
+def test_sliders_side_by_side_never_show_different_settings_at_one_stop():
+    near = [made_up().described(gamma=gamma) for gamma in (1, 2)]
+    far = [made_up().described(gamma=gamma) for gamma in (1, 2)]
+    far[1]["test_features"][:] *= 100
+    slider = plots.sliders.side_by_side({"near": near, "far": far}, "gamma")
+    assert slider["stops"] == ["1", "2"]
+    reach = {p["title"]: max(p["frames"][1]["data"][0]["x"]) for p in slider["panels"]}
+    assert reach["far"] == pytest.approx(100 * reach["near"], rel=0.02)
+    for other in (far[::-1], far[:1], []):
+        with pytest.raises(InputError, match="same values of gamma"):
+            plots.sliders.side_by_side({"near": near, "far": other}, "gamma")
+
+
 def test_a_gif_has_a_frame_for_each_moment(tmp_path):
     plots.replay.save_gif(made_up(classes=["cat", "dog"]), tmp_path / "new" / "mine.gif")
     with Image.open(tmp_path / "new" / "mine.gif") as gif:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from lossbook.core.errors import InputError
 from lossbook.plots.adaptation import Curves
 from lossbook.plots.plane import sample
 from lossbook.plots.scenes import Cast, Scene, cast_of, films_of, name_places, scenes_of, tints
@@ -135,6 +136,17 @@ def feature_slider(runs: Sequence[Run], setting: str) -> Json | None:
         frames.append(frame)
     panels, key = [_panel("", cast, frames)], list(cast.key().items())
     return {"name": symbol(setting), "stops": stops, "start": 0, "panels": panels, "key": key}
+
+
+def side_by_side(runs: Mapping[str, Sequence[Run]], setting: str) -> Json:
+    """A `feature_slider` for each named set of runs, all moved by one control."""
+    panels: list[Json] = []
+    sliders = [feature_slider(each, setting) or {"stops": []} for each in runs.values()]
+    for title, slider in zip(runs, sliders, strict=True):
+        if not slider["stops"] or slider["stops"] != sliders[0]["stops"]:
+            raise InputError(f"Each set needs runs at the same values of {setting}, in one order")
+        panels.append(slider["panels"][0] | {"title": title})
+    return sliders[0] | {"panels": panels}
 
 
 def _boundary_panel(p: np.ndarray, curves: Mapping[float, Curves], column: int) -> Json:

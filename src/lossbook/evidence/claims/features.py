@@ -5,16 +5,17 @@ They rest on `study`, but for those marked †, which have studies of the small 
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from lossbook.evidence import records
-from lossbook.evidence.claims.claim import Claim, compare, compare_seeds
+from lossbook.evidence.claims.claim import Claim, Comparison, compare, compare_seeds
 from lossbook.stats import by_seed, where
 
 # The papers put no number on these claims, so the thresholds are ours, set before the studies.
 SEPARATE = 95  # percent accuracy
 CLOSE = 0.1  # of the radius of the ring of classes
 POINT = 0.001  # squared spread of the whole picture
+RATIO = (
+    "Spread inside classes over spread between them is {first} at λ = 1, and {second} at λ = 0.001"
+)
 
 
 def softmax(study: str = "lenets") -> Iterator[Claim]:
@@ -61,12 +62,14 @@ def center_loss(study: str = "lenets") -> Iterator[Claim]:
     )
 
 
-def center_lambda(study: str = "lenets") -> Iterator[Claim]:
-    def ends(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-        return where(runs, lam=1), where(runs, lam=0.001)
+def _between_ends(measure: str, *studies: str) -> Comparison:
+    """The last λ of Wen's figure against the first."""
+    runs = records.table(*studies)
+    return compare(where(runs, lam=1), where(runs, lam=0.001), measure)
 
-    raw = compare(*ends(records.table(study)), "within")
-    relative = compare(*ends(records.table(study)), "within_between")
+
+def center_lambda(study: str = "lenets") -> Iterator[Claim]:
+    raw, relative = _between_ends("within", study), _between_ends("within_between", study)
     shrinkage = (raw.second / raw.first) / (relative.second / relative.first)
     yield Claim(
         "Spread falls as λ grows",
@@ -75,10 +78,15 @@ def center_lambda(study: str = "lenets") -> Iterator[Claim]:
         sign=-1,
         caveat=f"But the whole picture shrinks too, by a factor of {shrinkage:.0f}.",
     )
-    ratio = "Spread inside classes over spread between them is {first} at λ = 1, and {second} at "
-    yield Claim("It falls whatever the scale of the picture", ratio + "λ = 0.001", relative, -1)
-    long = compare(*ends(records.table("center_long")), "within_between")
-    yield Claim("It still does after long training†", ratio + "λ = 0.001", long, -1)
+    yield Claim("It falls whatever the scale of the picture", RATIO, relative, sign=-1)
+    long = _between_ends("within_between", "center_long")
+    yield Claim("It still does after long training†", RATIO, long, sign=-1)
+
+
+def authors_schedule() -> Iterator[Claim]:
+    """Only LeNets++ is recorded on that schedule."""
+    relative = _between_ends("within_between", "lenets_authors", "lenets_authors_seeds")
+    yield Claim("Spread falls on the authors' schedule, whatever the scale", RATIO, relative, -1)
 
 
 def triplet(study: str = "lenets") -> Iterator[Claim]:
