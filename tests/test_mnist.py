@@ -88,7 +88,7 @@ def test_triplet_features_that_outgrow_the_margin_have_diverged(growth, status, 
 
 
 def test_the_default_rate_in_the_plane_is_the_recorded_one():
-    plane = mnist.Config(loss="triplet", normalize=False, network="lenets++")
+    plane = mnist.Config(loss="triplet", normalize=False, network="lenets++", epochs=2)
     assert len(records.load("lenets", **plane.effective())) == 1
 
 
