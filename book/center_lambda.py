@@ -19,6 +19,7 @@
 
 # %% tags=["hide-input"]
 import numpy as np
+import pandas as pd
 
 from lossbook import mnist, plots, show, stats
 from lossbook.chapter import Chapter
@@ -118,77 +119,115 @@ chapter.figure(
 #
 # ## At the paper's scale
 #
-# The recorded study repeats this with Wen's network, LeNets++, and our short recipe.
+# Here is Wen's Figure 3, made with Wen's network, LeNets++, on the schedule of the authors' code:
+# 10,000 steps of SGD for each λ.
 
 # %% tags=["hide-input", "recorded"]
-pictured = records.load("lenets", loss="center", seed=0)
+authors = records.load("lenets_authors")
 chapter.figure(
-    plots.features.feature_grid(pictured),
-    "lambda_recorded",
-    caption="Test features of LeNets++ for each λ, from the first seed. "
-    + records.label("lenets"),
-    alt="Features of the ten digits, going from long petals to tight dots as lambda grows",
-    slider=plots.sliders.feature_slider(pictured, "lam"),
+    plots.features.feature_grid(
+        [run for run in authors if run.settings["lam"] > 0], title="authors, λ = {lam:g}"
+    ),
+    "lambda_authors",
+    caption="Test features of LeNets++ on the authors' schedule. White dots are the centres. "
+    + records.label("lenets_authors"),
+    alt="Four panels of the ten digits on a ring, going from short petals to dots as lambda grows",
 )
 
 # %% [markdown]
-# On the website this figure has a slider. As λ grows, the petals let go of the origin and round
-# off, and the numbers on the axes shrink.
+# As in the paper, short petals shrink to dots on a ring. Now the same four, from the same start,
+# after two epochs of our short recipe. That is about a tenth of the steps.
 
 # %% tags=["hide-input", "recorded"]
-recorded = stats.where(records.table("lenets", "lenets_authors"), loss="center")
-chapter.table(
-    stats.summary(recorded, ["schedule", "lam"], measures),
-    "measures_recorded",
-    "LeNets++. " + records.label("lenets", "lenets_authors"),
+short = records.load("lenets", loss="center", seed=0)
+chapter.figure(
+    plots.features.feature_grid(
+        [run for run in short if run.settings["lam"] > 0], title="short, λ = {lam:g}"
+    ),
+    "lambda_recorded",
+    caption="Test features of LeNets++ after our short recipe, from the first seed. "
+    + records.label("lenets"),
+    alt="The same four panels after shorter training, with longer petals and looser dots",
+    slider=plots.sliders.side_by_side({"authors": authors, "short": short}, "lam"),
 )
 
 # %% [markdown]
-# Both kinds of spread fall as λ grows, and accuracy hardly moves. Now read the last rows. The
-# authors' long schedule at λ = 0.01 makes clusters at least as tight, for their scale, as the short
-# recipe does at λ = 1. That is one seed, and another optimiser, but it hints that the length of
-# training matters too.
+# The short recipe goes the same way, but at each λ its clusters are looser. On the website, the
+# slider sets the two schedules side by side, starting from softmax loss alone.
 #
 # ## Shape, or only scale?
 #
-# If the network can shrink its features for free, then λ should matter less the longer it trains.
-# Two recorded studies of the small network repeat every λ, with the default training and with four
-# times as much.
+# In both figures the numbers on the axes shrink as λ grows. So are the dots really tighter, or only
+# smaller? The middle panel below is free of scale.
 
 # %% tags=["hide-input", "recorded"]
-recorded = stats.where(records.table("small", "center_long"), loss="center")
+recorded = stats.where(records.table("lenets_authors", "lenets"), loss="center")
 chapter.figure(
-    plots.trends.against(recorded, "lam", measures, hue="epochs"),
-    "lambda_long",
-    caption="Short and long training, with 95% intervals. "
-    + records.label("small", "center_long"),
-    alt="Spread and accuracy against lambda, with one line for short and one for long training",
+    plots.trends.against(recorded, "lam", measures, hue="schedule"),
+    "lambda_schedules",
+    caption="LeNets++ on both schedules. Bars are 95% intervals, and a single seed has none. "
+    + records.label("lenets_authors", "lenets"),
+    alt="Both kinds of spread fall at every step of lambda, on both schedules",
 )
 chapter.table(
-    stats.summary(recorded, ["epochs", "lam"], measures),
-    "measures_long",
+    stats.summary(recorded, ["schedule", "lam"], measures),
+    "measures_recorded",
     "The same, in numbers.",
 )
 
 # %% [markdown]
-# λ changes both shape and scale. `within` falls at every step of λ, but most of that fall is scale:
-# `within_between` falls far less. Longer training lowers that ratio most at small λ, so it levels
-# off sooner. So a small λ does change the shape, while at the top of the range λ sets little more
-# than the size of the picture. Accuracy hardly moves: what center loss buys here is compact
-# classes, and not more right answers.
+# **The shape does change.** On both schedules `within_between` falls at every step of λ, and it is
+# lower on the authors' schedule throughout. But `within` falls much further. It is the product of
+# `between` and `within_between`, so its fall splits into two factors: one of scale, and one of
+# shape. Here they are, from the first λ of Wen's figure to the last. The small network is there
+# too, with its default training and with four times as much.
+
+# %% tags=["hide-input", "recorded"]
+trainings = {
+    "LeNets++, authors": ["lenets_authors", "lenets_authors_seeds"],
+    "LeNets++, short": ["lenets"],
+    "small, short": ["small"],
+    "small, 4× as long": ["center_long"],
+}
+factors = {"within": "within", "scale": "between", "shape": "within_between"}
+rows = []
+for training, studies in trainings.items():
+    high, low = claims.features.ends(*studies)
+    row = {"training": training}
+    for name, measure in factors.items():
+        fall = stats.by_seed(low, measure) / stats.by_seed(high, measure)
+        row[f"{name} ÷"] = str(stats.interval(fall))
+    row["accuracy +"] = str(stats.paired(high, low, "accuracy"))
+    rows.append(row)
+chapter.table(
+    pd.DataFrame(rows).set_index("training"),
+    "scale_and_shape",
+    "From λ = 0.001 to λ = 1: the factor by which each spread falls, and the points of accuracy "
+    "gained. Recorded, with three seeds in each row.",
+)
+
+# %% [markdown]
+# **It is both, and more scale than shape.** The factor of shape is well above 1 in every row, and
+# of much the same size. The factor of scale is larger, and depends far more on how the network is
+# trained. It is smallest on the authors' schedule. So Wen's figure shows a real change, and
+# `within` alone would overstate it.
+#
+# Accuracy tells two stories. With our recipe λ buys compact classes, and no more right answers. On
+# the authors' schedule it buys a little accuracy too, which only brings those runs up to the level
+# of the short recipe. We saw that gain before we measured it, so it gets no verdict.
 #
 # ## Verdicts
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    claims.table(claims.features.center_lambda()),
+    claims.table(claims.features.center_lambda(), claims.features.authors_schedule()),
     "verdicts",
     "Computed from LeNets++. † From the small network.",
 )
 
 # %% [markdown]
-# The verdicts rest on our short recipe, as the authors' schedule is recorded for too few runs to
-# give an interval. See [Departures](departures.md#center-loss).
+# The last verdict rests on the authors' schedule, which has three seeds at the two ends of Wen's
+# figure. The others rest on our short recipe. See [Departures](departures.md#center-loss).
 #
 # ## Exercises
 #

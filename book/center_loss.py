@@ -202,7 +202,9 @@ chapter.figure(
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
-    plots.features.feature_grid(records.load("center_only", seed=0)),
+    plots.features.feature_grid(
+        records.load("center_only", seed=0), title="center loss alone"
+    ),
     "center_only",
     caption="Test features under center loss alone, from the first seed. "
     + records.label("center_only"),

@@ -91,7 +91,7 @@ show.picture(
 verdicts(
     softmax=features.softmax(),
     center_loss=features.center_loss(),
-    center_lambda=features.center_lambda(),
+    center_lambda=[*features.center_lambda(), *features.authors_schedule()],
     triplet=features.triplet(),
 )
 
@@ -127,6 +127,6 @@ verdicts(
 # ## Limits
 #
 # **The table and settings of the paper that proposed symmetric KL were not available**, so we test
-# the method's claim and not the paper's numbers. The MNIST verdicts rest on a short training recipe
-# of our own: the authors' far longer schedule was run with one seed. [Departures](departures.md)
-# lists every difference from the papers.
+# the method's claim and not the paper's numbers. The MNIST verdicts rest on three seeds and, but for
+# the one that names the authors' far longer schedule, on a short training recipe of our own.
+# [Departures](departures.md) lists every difference from the papers.

@@ -160,8 +160,8 @@ chapter.table(stats.summary(results, ["loss"], measures), "measures", "Live.")
 # The live run, trained as this page was built, uses a small network, and one run can be luck. Wen's
 # network, LeNets++, is six convolutions deep and too slow for a build, so its runs are
 # [recorded](evidence.ipynb#the-studies). We train it in two ways: by our `short` recipe, which
-# gives it one epoch where the small network gets three, and by the `authors` schedule, which is
-# 10,000 steps of SGD.
+# runs here for two epochs where the small network gets three, and by the `authors` schedule, which
+# is 10,000 steps of SGD.
 #
 # A *seed* fixes a run's first weights and its batches. Here and throughout, ± is the half-width of
 # a 95% interval over seeds. A single run has none.
@@ -186,10 +186,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# Both schedules draw Wen's ten petals. The authors' schedule is about twenty times as long, and its
-# one run gets no more images right. It draws a larger picture, with petals of much the same shape.
+# Both schedules draw Wen's ten petals. The authors' schedule is about ten times as long, and yet
+# its one run gets fewer images right.
 # In every row the nearest class mean does worse than the classifier, though for LeNets++ the gap is
-# smaller after the longer training.
+# smaller on the authors' schedule.
 #
 # ## Verdicts
 

@@ -243,8 +243,9 @@ chapter.table(
 #
 # ## The three losses at Wen's scale
 #
-# The recorded study gives every loss the same network, Wen's LeNets++, with the same seeds and our
-# short recipe. Only triplet loss in the plane differs: it takes a quarter of the learning rate.
+# The recorded study gives every loss the same network, Wen's LeNets++, with the same seeds and two
+# epochs of our short recipe. Only triplet loss in the plane differs: it takes a quarter of the
+# learning rate.
 
 # %% tags=["hide-input", "recorded"]
 three = [run for run in records.load("lenets") if run.settings.get("lam", 0) in (0, 0.1)]
@@ -269,7 +270,7 @@ chapter.table(
 # images they get right.
 #
 # Why the smaller rate? A semi-hard triplet always costs less when every distance grows, and no
-# layer of LeNets++ normalises its scale. At the common rate, its features grow without bound. On
+# layer of LeNets++ normalises its scale. At twice this rate, its features grow without bound. On
 # the circle, distances cannot grow in that way.
 #
 # ## Verdicts
@@ -295,8 +296,8 @@ chapter.table(
 
 # %% [markdown]
 # Neither distance is a fair test alone. An untrained network puts all the images close together, so
-# in the plane the distances within classes *rise* too, along with everything else. With some seeds
-# they do on the circle as well. And there, every layout that is balanced about the origin has
+# in the plane the distances within classes *rise* too, along with everything else. They can rise
+# on the circle as well. And there, every layout that is balanced about the origin has
 # nearly the same mean distance between classes, so that number says little about how good it is.
 #
 # So we judge the claim free of scale: by the distance within classes over the distance between

@@ -163,6 +163,7 @@ def test_verify_all_retrains_every_run_and_names_the_one_that_differs(tmp_path, 
 def test_the_readmes_verdicts_are_the_computed_ones():
     computed = claims.table(
         claims.features.every(),
+        claims.features.authors_schedule(),
         unseen.every(),
         claims.office.of_the_game("digits_wide", "on digits"),
         claims.office.every(),

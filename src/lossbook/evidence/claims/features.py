@@ -5,8 +5,10 @@ They rest on `study`, but for those marked †, which have studies of the small 
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from lossbook.evidence import records
-from lossbook.evidence.claims.claim import Claim, Comparison, compare, compare_seeds
+from lossbook.evidence.claims.claim import Claim, compare, compare_seeds
 from lossbook.stats import by_seed, where
 
 # The papers put no number on these claims, so the thresholds are ours, set before the studies.
@@ -62,14 +64,15 @@ def center_loss(study: str = "lenets") -> Iterator[Claim]:
     )
 
 
-def _between_ends(measure: str, *studies: str) -> Comparison:
-    """The last λ of Wen's figure against the first."""
+def ends(*studies: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The runs at the last λ of Wen's figure, and those at the first."""
     runs = records.table(*studies)
-    return compare(where(runs, lam=1), where(runs, lam=0.001), measure)
+    return where(runs, lam=1), where(runs, lam=0.001)
 
 
 def center_lambda(study: str = "lenets") -> Iterator[Claim]:
-    raw, relative = _between_ends("within", study), _between_ends("within_between", study)
+    raw = compare(*ends(study), "within")
+    relative = compare(*ends(study), "within_between")
     shrinkage = (raw.second / raw.first) / (relative.second / relative.first)
     yield Claim(
         "Spread falls as λ grows",
@@ -79,13 +82,13 @@ def center_lambda(study: str = "lenets") -> Iterator[Claim]:
         caveat=f"But the whole picture shrinks too, by a factor of {shrinkage:.0f}.",
     )
     yield Claim("It falls whatever the scale of the picture", RATIO, relative, sign=-1)
-    long = _between_ends("within_between", "center_long")
+    long = compare(*ends("center_long"), "within_between")
     yield Claim("It still does after long training†", RATIO, long, sign=-1)
 
 
 def authors_schedule() -> Iterator[Claim]:
     """Only LeNets++ is recorded on that schedule."""
-    relative = _between_ends("within_between", "lenets_authors", "lenets_authors_seeds")
+    relative = compare(*ends("lenets_authors", "lenets_authors_seeds"), "within_between")
     yield Claim("Spread falls on the authors' schedule, whatever the scale", RATIO, relative, -1)
 
 
