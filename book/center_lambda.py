@@ -145,8 +145,8 @@ chapter.figure(
         [run for run in short if run.settings["lam"] > 0], title="short, λ = {lam:g}"
     ),
     "lambda_recorded",
-    caption="Test features of LeNets++ after our short recipe, from the first seed. "
-    + records.label("lenets"),
+    caption="Test features of LeNets++ after our short recipe, from the first seed. The slider has "
+    "both schedules. " + records.label("lenets", "lenets_authors"),
     alt="The same four panels after shorter training, with longer petals and looser dots",
     slider=plots.sliders.side_by_side({"authors": authors, "short": short}, "lam"),
 )
@@ -203,7 +203,7 @@ chapter.table(
     pd.DataFrame(rows).set_index("training"),
     "scale_and_shape",
     "From λ = 0.001 to λ = 1: the factor by which each spread falls, and the points of accuracy "
-    "gained. Recorded, with three seeds in each row.",
+    "gained. Spreads are squared distances. Recorded, with three seeds in each row.",
 )
 
 # %% [markdown]
@@ -214,7 +214,7 @@ chapter.table(
 #
 # Accuracy tells two stories. With our recipe λ buys compact classes, and no more right answers. On
 # the authors' schedule it buys a little accuracy too, which only brings those runs up to the level
-# of the short recipe. We saw that gain before we measured it, so it gets no verdict.
+# of the short recipe. We did not set out to test that, so it gets no verdict.
 #
 # ## Verdicts
 

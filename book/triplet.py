@@ -270,8 +270,8 @@ chapter.table(
 # images they get right.
 #
 # Why the smaller rate? A semi-hard triplet always costs less when every distance grows, and no
-# layer of LeNets++ normalises its scale. At twice this rate, its features grow without bound. On
-# the circle, distances cannot grow in that way.
+# layer of LeNets++ normalises its scale. In a trial at twice this rate, its features grew without
+# bound. On the circle, distances cannot grow in that way.
 #
 # ## Verdicts
 #

@@ -79,7 +79,7 @@ def center_lambda(study: str = "lenets") -> Iterator[Claim]:
         "The spread inside a class is {first} at λ = 1, and {second} at λ = 0.001",
         raw,
         sign=-1,
-        caveat=f"But the whole picture shrinks too, by a factor of {shrinkage:.0f}.",
+        caveat=f"But the spread between classes falls too, by a factor of {shrinkage:.0f}.",
     )
     yield Claim("It falls whatever the scale of the picture", RATIO, relative, sign=-1)
     long = compare(*ends("center_long"), "within_between")
