@@ -62,14 +62,14 @@ def ablation(names: dict[str, str]) -> pd.DataFrame:
 
 def published() -> pd.DataFrame:
     """The recipe and bce on each published split."""
-    rows = []
+    recipes, rows = records.table("recipe_published"), []
     for backbone, split in PUBLISHED:
         cell = {"backbone": backbone, "split": split}
         study = (
             cell_study(backbone, split) if (backbone, split) in CELLS else "recipe_published_bce"
         )
         bce = where(records.table(study), loss="bce", lambda1=1, **cell)
-        recipe = where(records.table("recipe_published"), **cell)
+        recipe = where(recipes, **cell)
         scores = {
             f"recipe {name}": _text(by_seed(recipe, name)) for name in ("os_star", "unk", "hos")
         }

@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Self
 
@@ -25,8 +24,7 @@ from lossbook.runs import Run
 FORMAT = 1
 PREFIX = "state."
 # What reading and trying a damaged file, or some other file, can raise.
-DAMAGE = (OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError)
-BAD_ZIP = (zipfile.BadZipFile, zlib.error)
+DAMAGE = (*npz.UNREADABLE, LookupError, TypeError, RuntimeError)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -93,7 +91,7 @@ class Model:
             stored = _read(Path(path))
             if stored["format"] <= FORMAT:
                 return cls._from_arrays(stored)
-        except DAMAGE + BAD_ZIP as error:
+        except DAMAGE as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise InputError(f"{path} is not a saved model, or is damaged: {cause}") from None
         raise InputError(f"{path} was written by a later lossbook: upgrade to open it")

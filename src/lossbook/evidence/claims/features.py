@@ -71,9 +71,10 @@ def ends(*studies: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def center_lambda(study: str = "lenets") -> Iterator[Claim]:
-    raw = compare(*ends(study), "within")
-    relative = compare(*ends(study), "within_between")
-    shrinkage = (raw.second / raw.first) / (relative.second / relative.first)
+    last, first = ends(study)
+    raw = compare(last, first, "within")
+    relative = compare(last, first, "within_between")
+    shrinkage = by_seed(first, "between").mean() / by_seed(last, "between").mean()
     yield Claim(
         "Spread falls as λ grows",
         "The spread inside a class is {first} at λ = 1, and {second} at λ = 0.001",
