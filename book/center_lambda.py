@@ -152,8 +152,9 @@ chapter.figure(
 )
 
 # %% [markdown]
-# The short recipe goes the same way, but at each λ its clusters are looser. On the website, the
-# slider sets the two schedules side by side, starting from softmax loss alone.
+# The short recipe goes the same way, but at each λ its clusters are looser for the size of the
+# picture. On the website, the slider sets the two schedules side by side, starting from softmax
+# loss alone.
 #
 # ## Shape, or only scale?
 #
@@ -207,9 +208,9 @@ chapter.table(
 )
 
 # %% [markdown]
-# **It is both, and more scale than shape.** The factor of shape is well above 1 in every row, and
-# of much the same size. The factor of scale is larger, and depends far more on how the network is
-# trained. It is smallest on the authors' schedule. So Wen's figure shows a real change, and
+# **It is both, and more scale than shape.** The factor of shape is well above 1 in every row. The
+# factor of scale is larger, and varies far more with the network and its
+# training. It is smallest on the authors' schedule. So Wen's figure shows a real change, and
 # `within` alone would overstate it.
 #
 # Accuracy tells two stories. With our recipe λ buys compact classes, and no more right answers. On
