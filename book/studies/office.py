@@ -1,0 +1,283 @@
+"""The boundary losses on Office-31: the studies, the claims, and the chapters' tables."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from lossbook import osda, runs
+from lossbook.core import files
+from lossbook.evidence import Claim, Comparison, compare, grid, records
+from lossbook.labels import label
+from lossbook.osda.office31 import SPLITS, TASKS, development_split
+from lossbook.stats import Interval, by_seed, interval, paired, where
+
+# The studies
+
+STEPS = 3000
+LAMBDA1S = (0.25, 0.5, 1, 2, 4)
+BOUNDARY_LOSSES = ("bce", "symmetric_kl")
+WEIGHTS = grid(loss=BOUNDARY_LOSSES, lambda1=LAMBDA1S)
+SCORES = ["os", "os_star", "unk", "hos", "auroc"]
+
+# The five methods of every table: the baseline, the two losses and their controls.
+DOUBLED_BCE, HALVED_KL = "BCE, λ₁ = 2", "Symmetric KL, λ₁ = 0.5"
+METHODS = {
+    "source_only": {"loss": "source_only"},
+    "bce": {"loss": "bce", "lambda1": 1},
+    "symmetric_kl": {"loss": "symmetric_kl", "lambda1": 1},
+    DOUBLED_BCE: {"loss": "bce", "lambda1": 2},
+    HALVED_KL: {"loss": "symmetric_kl", "lambda1": 0.5},
+}
+BACKBONES = {"vgg16": "VGG-16", "resnet50": "ResNet-50", "dinov2": "DINOv2"}
+CELLS = [  # The pairs of a backbone and a class split that have all five methods.
+    ("vgg16", "caltech"),
+    ("vgg16", "twenty"),
+    ("dinov2", "caltech"),
+    *(("resnet50", split) for split in SPLITS),
+]
+
+
+def on_office(variants, seeds: int, **shared) -> list[osda.Config]:
+    """Each variant, which is a dict of settings, on the six tasks."""
+    shared = {"steps": STEPS} | shared
+    return [
+        osda.Config(**shared | variant, task=task, seed=seed)
+        for variant, task, seed in product(variants, TASKS, range(seeds))
+    ]
+
+
+def on_development_splits() -> list[osda.Config]:
+    variants = [weight | development_split(n) for n in range(3) for weight in WEIGHTS]
+    return on_office(variants, seeds=1)
+
+
+def cell_study(backbone: str, split: str) -> str:
+    return f"osda_{backbone}_{split}"
+
+
+STUDIES = {
+    "osda_lambda1": lambda: on_office(WEIGHTS, seeds=5),
+    "osda_development": on_development_splits,
+    "osda_t": lambda: on_office(
+        grid(loss=BOUNDARY_LOSSES, t=[0.1, 0.3, 0.5, 0.7, 0.9]), seeds=5
+    ),
+    "osda_unknown_share": lambda: on_office(
+        grid(loss=BOUNDARY_LOSSES, unknown_share=[0.1, 0.3, 0.5, 0.7]), seeds=5
+    ),
+    "osda_long": lambda: on_office(
+        grid(loss=["source_only", *BOUNDARY_LOSSES]), seeds=5, steps=20_000
+    ),
+}
+for backbone, split in CELLS:
+    STUDIES[cell_study(backbone, split)] = partial(
+        on_office, METHODS.values(), seeds=10, backbone=backbone, split=split
+    )
+SAMPLE = [
+    ("osda_vgg16_caltech", METHODS[name] | {"task": "A-W"})
+    for name in ("source_only", *BOUNDARY_LOSSES)
+]
+
+# The claims
+
+SETTING = "frozen VGG-16 features of Office-31, caltech split"
+UNREAD = "We have not read Fu's paper, and do not know its settings."
+
+
+def claims_at_equal_weights(study: str, setting: str, published: str) -> Iterator[Claim]:
+    """Both papers' claims, from a study with the baseline and both losses at λ₁ = 1."""
+    table = records.table(study)
+    baseline = where(table, loss="source_only")
+    bce = where(table, loss="bce", lambda1=1)
+    symmetric_kl = where(table, loss="symmetric_kl", lambda1=1)
+    claim = partial(Claim, sign=+1, accuracy=True, setting=setting, studies=(study,))
+
+    yield claim(
+        "OSBP beats training on the source alone",
+        "OS is {first} with OSBP, and {second} without",
+        compare(bce, baseline, "os"),
+        published=published,
+    )
+    yield claim(
+        "OSBP also ranks unknown images better",
+        "AUROC is {first} with OSBP, and {second} without",
+        compare(bce, baseline, "auroc"),
+    )
+    for measure, name in [("os", "OS"), ("hos", "HOS")]:
+        yield claim(
+            f"Symmetric KL beats BCE by {name}",
+            "At λ₁ = 1, " + name + " is {first} with symmetric KL, and {second} with BCE",
+            compare(symmetric_kl, bce, measure),
+            caveat=UNREAD,
+        )
+
+
+def at_equal_weights() -> Iterator[Claim]:
+    [saito] = published_rows("caltech", "os", "VGG")["mean"]
+    published = f"OS {saito:.1f} with OSBP (second-hand)"
+    return claims_at_equal_weights("osda_vgg16_caltech", SETTING, published)
+
+
+def chosen_weights(measure: str = "os") -> dict[str, float]:
+    """Each loss's best λ₁ on the development splits."""
+    table = records.table("osda_development")
+    means = table.groupby(["loss", "lambda1"])[measure].mean()
+    return {loss: means[loss].idxmax() for loss in BOUNDARY_LOSSES}
+
+
+def compare_weights(measure: str, symmetric_kl: float, bce: float) -> Comparison:
+    """Symmetric KL at one λ₁, against BCE at another."""
+    table = records.table("osda_lambda1")
+    first = where(table, loss="symmetric_kl", lambda1=symmetric_kl)
+    return compare(first, where(table, loss="bce", lambda1=bce), measure)
+
+
+def at_any_weight() -> Iterator[Claim]:
+    """Fu's claim, when each loss takes the λ₁ that it chose on the development splits."""
+    for measure, name in [("os", "OS"), ("hos", "HOS")]:
+        gaps = [compare_weights(measure, w, w).difference for w in LAMBDA1S]
+        ahead = sum(gap.mean - gap.half > 0 for gap in gaps)
+        behind = sum(gap.mean + gap.half < 0 for gap in gaps)
+        yield Claim(
+            f"Symmetric KL beats BCE by {name}, with λ₁ tuned for each",
+            name + " is {first} with symmetric KL, and {second} with BCE",
+            compare_weights(measure, **chosen_weights()),
+            sign=+1,
+            accuracy=True,
+            caveat=f"Of {len(gaps)} equal weights, symmetric KL is clearly ahead at "
+            f"{ahead} and clearly behind at {behind}.",
+            at_each_weight=gaps,
+            setting=SETTING,
+            studies=("osda_lambda1", "osda_development"),
+        )
+
+
+CLAIMS = {"osda": at_equal_weights, "osda_sensitivity": at_any_weight}
+
+# Paired differences, by the name of their row in a figure
+
+
+def methods(study: str) -> dict[str, pd.DataFrame]:
+    """The runs of each of the five methods."""
+    table = records.table(study)
+    return {name: where(table, **settings) for name, settings in METHODS.items()}
+
+
+def against_controls(study: str, measure: str) -> dict[str, Interval]:
+    """Symmetric KL minus BCE: at equal weights, then at matched strengths."""
+    cell = methods(study)
+    return {
+        "Both at λ₁ = 1": paired(cell["symmetric_kl"], cell["bce"], measure),
+        "Symmetric KL at λ₁ = 0.5": paired(cell[HALVED_KL], cell["bce"], measure),
+        "BCE at λ₁ = 2": paired(cell["symmetric_kl"], cell[DOUBLED_BCE], measure),
+    }
+
+
+def across_cells(first: str, second: str, *measures: str) -> dict[str, dict]:
+    """By measure, one method minus another, for each backbone and split."""
+    cells = {
+        f"{BACKBONES[b]}, {split}": methods(cell_study(b, split)) for b, split in CELLS
+    }
+    return {
+        measure: {name: paired(c[first], c[second], measure) for name, c in cells.items()}
+        for measure in measures
+    }
+
+
+def at_each_weight(measure: str) -> dict[str, Interval]:
+    """Symmetric KL minus BCE, at each λ₁ and then with each loss at its chosen λ₁."""
+    rows = {f"Both at λ₁ = {w:g}": {"symmetric_kl": w, "bce": w} for w in LAMBDA1S}
+    rows["λ₁ chosen by OS"] = chosen_weights("os")
+    rows["λ₁ chosen by HOS"] = chosen_weights("hos")
+    return {
+        name: compare_weights(measure, **weights).difference
+        for name, weights in rows.items()
+    }
+
+
+# The tables
+
+
+def percent(mean: float, half: float = np.nan) -> str:
+    """To one place, so that a column lines up."""
+    if np.isnan(mean):
+        return "–"
+    if np.isnan(half):
+        return f"{mean:.1f}"
+    return f"{mean:.1f} ±\N{NO-BREAK SPACE}{half:.1f}"
+
+
+def _mean_over_seeds(table: pd.DataFrame, measure: str) -> str:
+    return percent(*interval(by_seed(table, measure)))
+
+
+def scores(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each group of runs, with its five scores over all its tasks."""
+    rows = {
+        label(name): {measure: _mean_over_seeds(group, measure) for measure in SCORES}
+        for name, group in groups.items()
+    }
+    return pd.DataFrame(rows).T.rename_axis("method")
+
+
+def per_task(
+    groups: dict[str, pd.DataFrame], measure: str, published: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """A row for each group of runs, with an interval on each task and on their mean.
+
+    Any `published` scores, from `published_rows`, follow as further rows.
+    """
+    rows = {}
+    for name, group in groups.items():
+        columns = dict(list(group.groupby("task"))) | {"mean": group}
+        rows[label(name)] = {t: _mean_over_seeds(r, measure) for t, r in columns.items()}
+    table = pd.DataFrame(rows).T
+    if published is not None:
+        table = pd.concat([table, published.reindex(columns=table.columns).map(percent)])
+    return table.rename_axis("method")
+
+
+def _published(split: str) -> pd.DataFrame:
+    return where(pd.read_csv(files.data_path("published.csv")), split=split)
+
+
+def published(split: str) -> pd.DataFrame:
+    """Every published mean on a split, each with its source and caveats."""
+    means = where(_published(split), task="mean").copy()
+    means["method"] += ", " + means.backbone
+    caveats = means.source + ": " + means.basis + ". Selection: " + means.selection
+    table = means.pivot(index="method", columns="metric", values="value").map(percent)
+    table = table[[name for name in SCORES if name in table]].rename_axis(columns=None)
+    table["source and caveats"] = caveats.groupby(means.method).first()
+    return table.loc[means.method.unique()]
+
+
+def published_rows(split: str, metric: str, backbone: str = "") -> pd.DataFrame:
+    """Published scores by task, for backbones whose name starts so. Most are only a mean."""
+    rows = where(_published(split), metric=metric)
+    rows = rows[rows.backbone.str.startswith(backbone)]
+    authors = rows.source.str.split(r"/| et al", regex=True).str[0]
+    names = rows.method + " (" + authors + ")"
+    return rows.assign(name=names).pivot(index="name", columns="task", values="value")
+
+
+def learning_curves(study: str) -> pd.DataFrame:
+    """A row for each checkpoint of each run at λ₁ = 1."""
+    rows = []
+    for run in records.load(study, lambda1=1):
+        curves = zip(run["checkpoints"], run["os_curve"], run["hos_curve"], strict=True)
+        for step, os, hos in curves:
+            rows.append(run.row() | {"steps": int(step), "os": os, "hos": hos})
+    return pd.DataFrame(rows)
+
+
+def best_step_gains(study: str) -> pd.DataFrame:
+    """Each run, with how far its scores would rise if target labels picked its best step."""
+    found = records.load(study)
+    table = runs.table(found)
+    for measure, column in [("os", "Gain in OS"), ("hos", "Gain in HOS")]:
+        curves = np.array([run[f"{measure}_curve"] for run in found])
+        table[column] = curves.max(axis=1) - curves[:, -1]
+    return table
