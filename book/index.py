@@ -24,7 +24,7 @@ from lossbook.evidence.claims import features, margins, office, unseen
 
 MARKS = {
     "replicated": ("✓", "#00674b"),
-    "not replicated": ("✗", "#a82f09"),
+    "not supported here": ("✗", "#a82f09"),
     "inconclusive": ("?", "#595959"),
     "depends on λ₁": ("⇄", "#6a3d9a"),
 }

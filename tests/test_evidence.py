@@ -23,8 +23,8 @@ from lossbook.stats import Interval
     [
         (Interval(2, 1), 1, True, "replicated"),
         (Interval(-2, 1), -1, False, "replicated"),
-        (Interval(-2, 1), 1, True, "not replicated"),
-        (Interval(0.1, 0.5), 1, True, "not replicated"),
+        (Interval(-2, 1), 1, True, "not supported here"),
+        (Interval(0.1, 0.5), 1, True, "not supported here"),
         (Interval(0.1, 0.5), 1, False, "inconclusive"),
         (Interval(0.5, 1), 1, True, "inconclusive"),
         (Interval(5, np.nan), 1, True, "inconclusive"),
@@ -179,7 +179,7 @@ def test_the_readmes_verdicts_are_the_computed_ones():
 @pytest.mark.parametrize(
     ("grid", "expected"),
     [
-        ([Interval(0.06, 0.67), Interval(-4, 1)], "not replicated"),
+        ([Interval(0.06, 0.67), Interval(-4, 1)], "not supported here"),
         ([Interval(2, 1), Interval(-4, 1)], "depends on λ₁"),
     ],
 )

@@ -138,5 +138,5 @@ def verdict(difference: Interval, claimed_sign: int, accuracy: bool) -> str:
     if mean - half > 0:
         return "replicated"
     if mean + half < 0 or (accuracy and abs(mean) + half < 1):
-        return "not replicated"
+        return "not supported here"
     return "inconclusive"

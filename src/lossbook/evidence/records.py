@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lossbook import mnist, runs
+from lossbook import mnist, runs, stats
 from lossbook.core import files
 from lossbook.core.errors import InputError, check_names
-from lossbook.evidence.studies import STUDIES
+from lossbook.evidence import topics
 
 FORMAT = 2
 ORIGIN = ("commit", "torch", "hardware")
@@ -20,8 +20,9 @@ Record = dict[str, Any]
 
 
 def path(study: str) -> Path:
-    check_names([study], STUDIES, "study")
-    return files.data_path(f"recorded/{study}.jsonl.gz")
+    """The first book's record of the study, or where it will be."""
+    places = [book / "data" / "recorded" / f"{study}.jsonl.gz" for book in topics.books()]
+    return next(filter(Path.is_file, places), places[0])
 
 
 def available(study: str) -> bool:
@@ -73,6 +74,7 @@ def as_run(record: Record) -> runs.Run:
 
 def required(study: str) -> list[Record]:
     if not available(study):
+        check_names([study], topics.studies(), "study")
         raise InputError(f"The study {study} is not recorded. Run `lossbook record {study}`.")
     return read(path(study))
 
@@ -103,8 +105,13 @@ def inventory() -> pd.DataFrame:
         {"study": study, "runs": 1, "failed": record["measures"]["status"] != "ok"}
         | {"core-minutes": record["cpu_seconds"] / 60}
         | {name: record["origin"][name] for name in ORIGIN}
-        for study in STUDIES
+        for study in filter(available, topics.studies())
         for record in required(study)
     ]
     totals = pd.DataFrame(rows).groupby(["study", *ORIGIN], sort=False).sum()
     return totals.round(1).reset_index()
+
+
+def published(**values: object) -> pd.DataFrame:
+    """The rows of `data/published.csv` that have these values, such as `split="omniglot"`."""
+    return stats.where(pd.read_csv(files.data_path("published.csv")), **values)

@@ -1,0 +1,126 @@
+"""Finding and importing a book's topics: the plain modules in `book/studies/`.
+
+A topic may define any of these.
+
+    STUDIES = {study: a function that gives its configs}
+    CLAIMS = {chapter: a function that yields its claims}
+    SAMPLE = [(study, the settings of runs that `lossbook verify` trains again in full)]
+"""
+
+import contextlib
+import importlib
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from itertools import product
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from lossbook.core import cache, files
+from lossbook.core.config import Config
+from lossbook.core.errors import InputError, check_names
+
+_named_books: list[Path] = []
+
+
+def grid(**axes: Sequence[Any]) -> list[dict[str, Any]]:
+    """Every combination of settings, with the last axis changing fastest."""
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def books() -> list[Path]:
+    """Where topics and records are looked for: the book around the working folder comes first."""
+    places = [Path.cwd(), *Path.cwd().parents]
+    around = [place for place in places if (place / "_toc.yml").is_file()][:1]
+    return list(dict.fromkeys([*around, *_named_books, files.ROOT]))
+
+
+def _files() -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for book in books():
+        for file in sorted(book.glob("book/studies/[!._]*.py")):
+            found.setdefault(file.stem, file)
+    return found
+
+
+def _package() -> str:
+    """The name of a package that holds the topics, so that they can import each other.
+
+    An edit gives a new name, so a running kernel never takes yesterday's topic for today's.
+    """
+    contents = [(str(file), files.sha256(file)) for file in _files().values()]
+    name = f"studies_{cache.key(contents)[:12]}"
+    if name not in sys.modules:
+        spec = ModuleSpec(name, loader=None, is_package=True)
+        spec.submodule_search_locations = [str(book / "book" / "studies") for book in books()]
+        sys.modules[name] = module_from_spec(spec)
+        importlib.invalidate_caches()
+    return name
+
+
+def book_of(module: ModuleType) -> Path:
+    return Path(str(module.__file__)).parents[2]
+
+
+def topic(name: str, book: str | Path | None = None) -> ModuleType:
+    """The module `book/studies/NAME.py`, of the book around the working folder or of the package.
+
+    `book` names a further book to look in, for a chapter that is run from outside its own.
+    """
+    if name not in _files() and book:
+        _named_books.append(Path(book).absolute())
+    found = _files()
+    if name not in found:
+        raise InputError(
+            f"There is no book/studies/{name}.py in {' or '.join(map(str, books()))}. "
+            f"Run from the folder of the book that has it. The topics here are {', '.join(found)}."
+        )
+    # Python dates compiled code only to the second, and would write it into the package.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    module = f"{_package()}.{name}"
+    try:
+        with contextlib.chdir(found[name].parents[2]):
+            return importlib.import_module(module)
+    finally:
+        sys.dont_write_bytecode = before
+
+
+def _topics() -> list[ModuleType]:
+    return [topic(name) for name in _files()]
+
+
+def studies() -> dict[str, ModuleType]:
+    """Each study's name, with the topic that defines it."""
+    found: dict[str, ModuleType] = {}
+    for module in _topics():
+        for study in getattr(module, "STUDIES", {}):
+            if study in found:
+                raise InputError(
+                    f"{found[study].__file__} and {module.__file__} both define the study "
+                    f"{study}. Rename one."
+                )
+            found[study] = module
+    return found
+
+
+def configs(study: str) -> list[Config]:
+    """The runs that a study asks for. A path among its settings starts from the book's root."""
+    defined = studies()
+    check_names([study], defined, "study")
+    with contextlib.chdir(book_of(defined[study])):
+        return list(defined[study].STUDIES[study]())
+
+
+def sample() -> list[tuple[str, dict[str, Any]]]:
+    return [entry for module in _topics() for entry in getattr(module, "SAMPLE", [])]
+
+
+def claims() -> dict[str, list[Callable[[], Iterable[Any]]]]:
+    """For each chapter, the functions that yield its claims."""
+    found: dict[str, list[Callable[[], Iterable[Any]]]] = {}
+    for module in _topics():
+        for chapter, function in getattr(module, "CLAIMS", {}).items():
+            found.setdefault(chapter, []).append(function)
+    return found
