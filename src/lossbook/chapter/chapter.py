@@ -11,6 +11,7 @@ from lossbook.chapter.outputs import OutDir
 from lossbook.chapter.parameters import Parameters, singular
 from lossbook.chapter.watcher import Watcher
 from lossbook.core import tables
+from lossbook.core.config import Config
 from lossbook.plots.style import render
 
 FAILURES = {"diverged": "diverged", "collapsed": "collapsed", "chance": "did no better than chance"}
@@ -19,7 +20,7 @@ FAILURES = {"diverged": "diverged", "collapsed": "collapsed", "chance": "did no 
 class Chapter:
     """Made in the cell above the parameters cell. `check` is called in the cell below it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *configs: type[Config], loss: str | None = None) -> None:
         self.name = name
         self._watcher = Watcher()
         self._out: OutDir | None = None
