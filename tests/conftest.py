@@ -43,12 +43,12 @@ def shell():
 
 
 @pytest.fixture
-def package_copy(tmp_path, monkeypatch):
+def package_copy(tmp_path, monkeypatch, symlink):
     """A copy of the package that a test may edit. New processes import it."""
     copy = tmp_path / "copy"
     shutil.copytree(files.PACKAGE, copy / "src" / "lossbook")
-    (copy / "data").symlink_to(files.ROOT / "data")
-    (copy / "book").symlink_to(files.ROOT / "book")
+    symlink(copy / "data", files.ROOT / "data")
+    symlink(copy / "book", files.ROOT / "book")
     monkeypatch.setenv("PYTHONPATH", str(copy / "src"))
     return copy / "src" / "lossbook"
 
@@ -71,3 +71,16 @@ def browser(needs):
     needs(program, "Chromium or Chrome on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="session")
+def symlink():
+    """Makes a symbolic link, or skips the test: Windows allows few users to make one."""
+
+    def make(link, target):
+        try:
+            Path(link).symlink_to(target, target_is_directory=Path(link.parent, target).is_dir())
+        except OSError as error:
+            pytest.skip(f"Cannot make a symbolic link: {error}")
+
+    return make

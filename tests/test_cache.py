@@ -73,8 +73,8 @@ def test_the_key_covers_data_precision_and_torch(monkeypatch):
 
 def test_work_that_another_process_has_just_done_is_not_done_again(tmp_path):
     first, second = (cache.Results(["key"], lambda key: tmp_path / "x.npz") for _ in range(2))
-    first.compute("key", lambda: {"value": np.array(1)})
-    second.compute("key", lambda: {"value": np.array(2)})
+    first.compute(["key"], lambda _: [{"value": np.array(1)}])
+    second.compute(["key"], lambda _: [{"value": np.array(2)}])
     assert second.found["key"]["value"] == 1
 
 

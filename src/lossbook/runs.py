@@ -1,13 +1,16 @@
 """A finished run, and the way from runs to a tidy table."""
 
 import dataclasses
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from lossbook.core.cache import Arrays
+from lossbook.core.config import name_of
+from lossbook.core.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -52,6 +55,19 @@ class Run:
         """The same run, with more settings for its row."""
         return dataclasses.replace(self, settings=self.settings | settings)
 
+    def measured(self, functions: Iterable[Callable[[Self], Any]]) -> Self:
+        """The same run, with further measures. Each function gives a number, or a dict of them.
+
+        A number takes its function's name. A run that diverged has nothing to measure.
+        """
+        run = self
+        for function in functions:
+            found = math.nan if self.status == "diverged" else function(run)
+            named = found if isinstance(found, dict) else {name_of(function): found}
+            numbers = {name: _as_measure(name, value, run) for name, value in named.items()}
+            run = dataclasses.replace(run, arrays=run.arrays | numbers)
+        return run
+
     def measures(self) -> dict[str, Any]:
         """The arrays that are single values: the status, then the measures."""
         return {name: value.item() for name, value in self.arrays.items() if value.ndim == 0}
@@ -59,6 +75,15 @@ class Run:
     def row(self) -> dict[str, Any]:
         """The settings, the status and the measures."""
         return self.settings | self.measures()
+
+
+def _as_measure(name: str, value: Any, run: Run) -> np.ndarray:
+    if name in run.arrays or name in run.settings:
+        raise InputError(f"The run already has {name!r}. Give your measure another name.")
+    try:
+        return np.asarray(float(value))
+    except (TypeError, ValueError):
+        raise InputError(f"The measure {name} must be one number, not {value!r:.80}") from None
 
 
 class Fingerprint(NamedTuple):
@@ -78,6 +103,15 @@ def near_chance(score: float, chance: float) -> bool:
     It is if it neither doubles what guessing gets, nor removes a tenth of guessing's errors.
     """
     return bool(score < chance + min(chance, (100 - chance) / 10))
+
+
+def status(diverged: bool, collapsed: bool = False, score: float = 100, chance: float = 0) -> str:
+    """How a run ended, by one rule for every experiment. `score` and `chance` are in percent."""
+    if diverged:
+        return "diverged"
+    if collapsed:
+        return "collapsed"
+    return "chance" if near_chance(score, chance) else "ok"
 
 
 def table(runs: Iterable[Run]) -> pd.DataFrame:

@@ -4,7 +4,8 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -12,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from lossbook.core import files, npz
+from lossbook.core import files
 from lossbook.core.errors import InputError
 
 Arrays = dict[str, np.ndarray]
@@ -37,7 +38,7 @@ def entry(kind: str, *inputs: Any) -> Path:
 
 def save(path: Path, arrays: Mapping[str, Any]) -> None:
     """An npz, then its hash. A zip file's own checksums leave out its headers."""
-    content = npz.as_bytes(arrays)
+    content = files.npz_bytes(arrays)
     files.write(path, content + hashlib.sha256(content).digest(), ELSEWHERE)
 
 
@@ -64,17 +65,17 @@ class Results(Generic[Key]):
         if entry and self.missing:
             files.check_writable(entry(self.missing[0]).parent, ELSEWHERE)
 
-    def compute(self, key: Key, work: Callable[[], Arrays]) -> None:
-        """Add `work()`. If another process is at the same work, wait and take its result."""
-        if not self._entry:
-            self.add(key, work())
-            return
-        path = self._entry(key)
-        with FileLock(path.with_suffix(".lock")):
-            if arrays := load(path):
-                self.found[key] = arrays
-            else:
-                self.add(key, work())
+    def compute(self, keys: Sequence[Key], work: Callable[[list[Key]], list[Arrays]]) -> None:
+        """Add `work(keys)`. If another process is at any of them, wait and take its result."""
+        with ExitStack() as locks:
+            for key in sorted(keys, key=str):  # In one order, so that no two wait on each other.
+                if self._entry:
+                    locks.enter_context(FileLock(self._entry(key).with_suffix(".lock")))
+                    if arrays := load(self._entry(key)):
+                        self.found[key] = arrays
+            if missing := [key for key in keys if key not in self.found]:
+                for key, arrays in zip(missing, work(missing), strict=True):
+                    self.add(key, arrays)
 
     def add(self, key: Key, arrays: Arrays) -> None:
         """Saved at once, so that an interruption loses only the work under way."""

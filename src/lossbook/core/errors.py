@@ -21,7 +21,7 @@ def check_names(given: Iterable[object], allowed: Collection[str], kind: str) ->
     problems = []
     for name in given:
         if name not in allowed:
-            nearest = difflib.get_close_matches(str(name).lower(), allowed, n=1, cutoff=0.4)
+            nearest = difflib.get_close_matches(str(name).lower(), allowed, n=1)
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
             problems.append(f"Unknown {kind} {name!r}.{hint}")
     if problems:

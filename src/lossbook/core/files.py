@@ -2,11 +2,17 @@
 
 import errno
 import hashlib
+import io
 import os
 import uuid
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from lossbook.core.errors import InputError
 
@@ -15,6 +21,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED = (PACKAGE / "bundle").is_dir()
 ROOT = PACKAGE / "bundle" if INSTALLED else PACKAGE.parents[1]
 ELSEWHERE = "choose another place"
+UNREADABLE = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
 REMEDIES = {
     errno.ENOSPC: "Free some space",
     errno.EDQUOT: "Free some space",
@@ -92,3 +99,19 @@ def _scratch(folder: Path, failure: str, elsewhere: str) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def npz_bytes(arrays: Mapping[str, Any], compressed: bool = False) -> bytes:
+    buffer = io.BytesIO()
+    (np.savez_compressed if compressed else np.savez)(buffer, **arrays)
+    return buffer.getvalue()
+
+
+@contextmanager
+def open_npz(path: Path, failure: str) -> Iterator[Mapping[str, np.ndarray]]:
+    """A file of plain arrays, never a pickle. An error becomes `failure`, then the cause."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            yield stored
+    except UNREADABLE as error:
+        raise InputError(f"{failure}: {error}") from None

@@ -1,19 +1,23 @@
-"""Which devices and precision this machine offers."""
+"""Which devices and precision this machine offers, and using them alike."""
 
 import functools
 import os
 import platform
+import random
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import cpuinfo
+import numpy as np
 import torch
+from torch import Tensor, nn
 
 from lossbook.core import cache, probe
 from lossbook.core.cores import cores
 from lossbook.core.errors import InputError, check_names
 
 CPU = torch.device("cpu")
+BATCH = 250  # Images at a time, when a network is only asked about them.
 SOURCE = cache.Source("core/hardware.py", "core/probe.py", "losses/center.py")
 
 
@@ -91,8 +95,11 @@ def _gpu_name(device: torch.device) -> str:
 def native_bf16(device: torch.device) -> bool:
     """Whether bf16 is done in hardware. Emulated, it is far slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    if hasattr(torch.cpu, "get_capabilities"):
+        return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # Older releases of torch have no public way to ask.
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
 def memory_format(device: torch.device) -> torch.memory_format:
@@ -102,17 +109,33 @@ def memory_format(device: torch.device) -> torch.memory_format:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed the global generators of the CPU and of `device`, and put them back afterwards.
+    """Seed Python, numpy, and torch on the CPU and on `device`. Put them all back afterwards.
 
     All threads share them. `torch.manual_seed` would reach every GPU as well.
     """
     gpus = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(gpus, device_type=device.type):
+    with torch.random.fork_rng(gpus, device_type=device.type), ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             state = torch.Generator(gpu).manual_seed(seed).get_state()
             torch.get_device_module(gpu).set_rng_state(state, gpu)
         yield
+
+
+@torch.no_grad()
+def outputs(network: nn.Module, inputs: Tensor) -> Tensor:
+    """A network's outputs in evaluation mode, on its own device. It keeps the mode that it had."""
+    device = next(network.parameters(), inputs).device
+    modes = {module: module.training for module in network.modules()}
+    network.eval()
+    found = torch.cat([network(batch.to(device)) for batch in inputs.split(BATCH)])
+    for module, training in modes.items():
+        module.training = training
+    return found
 
 
 def describe(device: torch.device) -> str:

@@ -43,7 +43,7 @@ class Jobs(Generic[AnyConfig]):
         results = cache.Results(configs, self.entry if cached else None)
 
         def work(config: AnyConfig, tick: Tick) -> None:
-            results.compute(config, lambda: self.run(config, tick))
+            results.compute([config], lambda _: [self.run(config, tick)])
 
         for device, threads in set(map(self.place, results.missing)):
             here = [config for config in results.missing if self.place(config) == (device, threads)]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, ConfigDict, ValidationError, field_validator, model_validator
 
 import lossbook.mnist.objectives  # noqa: F401  Defining a loss makes its name known.
 from lossbook.core.config import Config, kinds_of
@@ -24,6 +24,11 @@ class LossConfig(Config):
 
     model_config = ConfigDict(extra="allow")
     loss: Annotated[Any, AfterValidator(_name_or_class)] = "softmax"
+
+    @field_validator("loss")
+    @classmethod
+    def _check_loss(cls, loss: Any) -> Any:
+        return loss
 
     @model_validator(mode="after")
     def _check_loss_settings(self) -> Self:
