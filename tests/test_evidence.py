@@ -2,20 +2,30 @@ import gzip
 import json
 import re
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from lossbook import cli, losses, mnist, osda, stats
+from lossbook import cli, evidence, losses, mnist, osda, stats
 from lossbook.core import cache, files
-from lossbook.evidence import claims, fingerprints, recording, records, verification
-from lossbook.evidence.claims import unseen
-from lossbook.evidence.claims.claim import Claim, Comparison
-from lossbook.evidence.studies import STUDIES
+from lossbook.core.errors import InputError
+from lossbook.evidence import Claim, Comparison, fingerprints, recording, records, topics
+from lossbook.evidence.fingerprints import Today
 from lossbook.losses import boundary
-from lossbook.mnist import schedules
+from lossbook.mnist import config, schedules
 from lossbook.stats import Interval
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch):
+    """A user's book, with no topics yet, as the working folder."""
+    (tmp_path / "my book/book/studies").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "my book")
+    return tmp_path / "my book"
 
 
 @pytest.mark.parametrize(
@@ -34,21 +44,15 @@ def test_the_rule_for_verdicts(difference, sign, accuracy, expected):
     assert stats.verdict(difference, sign, accuracy) == expected
 
 
-def test_every_claim_has_a_measured_interval():
-    assert (
-        claims.table(claims.features.every(), claims.office.at_equal_weights())
-        .evidence.str.contains("±")
-        .all()
-    )
-
-
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", topics.studies())
 def test_a_record_holds_the_runs_of_its_study_from_committed_code(study):
-    recorded = records.required(study)
-    wanted = list(map(fingerprints.identity, STUDIES[study]()))
-    found = [fingerprints.identity(fingerprints.config_of(record)) for record in recorded]
-    assert sorted(found[: len(wanted)]) == sorted(wanted)
+    recorded, configs = records.required(study), topics.configs(study)
+    today = Today(configs)
+    found = {fingerprints.identity(today.config_of(record)): record for record in recorded}
+    assert len(found) == len(recorded)
+    assert set(list(found)[: len(configs)]) == set(map(fingerprints.identity, configs))
     assert not any(record["origin"]["commit"].endswith("-dirty") for record in recorded)
+    assert str(files.ROOT) not in json.dumps([record["settings"] for record in recorded])
 
 
 def test_a_record_of_format_1_opens_whole():
@@ -63,9 +67,8 @@ def test_a_record_of_format_1_opens_whole():
             assert run[name].tolist() == values
 
 
-def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(tmp_path, monkeypatch):
-    file = tmp_path / "study.jsonl.gz"
-    monkeypatch.setattr(records, "path", lambda study: file)
+def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(book, monkeypatch):
+    file = book / "data/recorded/study.jsonl.gz"
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     configs = [osda.Config(backbone="dinov2", steps=1, seed=seed) for seed in range(35)]
     recording.record("study", configs[:2], "cpu")
@@ -89,8 +92,7 @@ def test_recording_resumes_and_keeps_the_old_record_until_it_is_done(tmp_path, m
     assert len(records.read(file)) == 35
 
 
-def test_recording_redoes_only_the_settings_whose_behaviour_changed(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(records, "path", lambda study: tmp_path / study)
+def test_recording_redoes_only_the_settings_whose_behaviour_changed(book, monkeypatch, capsys):
     monkeypatch.setattr(cache, "load", lambda path: None)  # It cannot see the patch below.
     configs = [osda.Config(backbone="dinov2", steps=9, loss=x) for x in ("bce", "symmetric_kl")]
     recording.record("study", configs, "cpu")
@@ -127,53 +129,35 @@ def _halved(function):
             {"lam": 1},
             (mnist.measures, "center_error", _halved(mnist.measures.center_error)),
         ),
-        ("lenets_authors", {"lam": 0}, (mnist.config, "AUTHORS_STEPS", 9000)),
+        ("lenets_authors", {"lam": 0}, (config, "AUTHORS_STEPS", 9000)),
     ],
 )
 def test_a_fingerprint_notices_an_edit(study, settings, patch, monkeypatch):
     record = next(r for r in records.required(study) if settings.items() <= r["settings"].items())
-    assert fingerprints.Fingerprints().changes(record) == []
+    assert Today().changes(record) == []
     monkeypatch.setattr(*patch)
-    assert fingerprints.Fingerprints().changes(record)
+    assert Today().changes(record)
 
 
 def test_verify_names_a_loss_that_was_swapped_for_another(monkeypatch):
-    monkeypatch.setattr(verification, "STUDIES", ["osda_dinov2_caltech"])
     monkeypatch.setattr(boundary, "symmetric_kl", boundary.bce)
-    monkeypatch.setattr(sys, "argv", ["lossbook", "verify"])
+    monkeypatch.setattr(sys, "argv", ["lossbook", "verify", "osda_dinov2_caltech"])
     with pytest.raises(SystemExit, match="osda_dinov2_caltech .loss=symmetric_kl") as stopped:
         cli.main()
     assert "loss=bce" not in str(stopped.value)
 
 
-def test_verify_all_retrains_every_run_and_names_the_one_that_differs(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "path", lambda study: tmp_path / study)
+def test_verify_all_retrains_every_run_and_names_the_one_that_differs(book):
     configs = [osda.Config(backbone="dinov2", steps=20, t=t) for t in (0.3, 0.5, 0.7)]
     recording.record("osda_t", configs, "cpu")
-    assert verification.verify(everything=True, device="cpu") == []
+    assert recording.verify(None, everything=True, device="cpu") == []
 
     stored = records.required("osda_t")
     stored[-1]["measures"]["auroc"] -= 20
-    records.write(tmp_path / "osda_t", stored)
-    [mismatch] = verification.verify(everything=True, device="cpu")
+    records.write(book / "data/recorded/osda_t.jsonl.gz", stored)
+    [mismatch] = recording.verify(None, everything=True, device="cpu")
     assert "t=0.7" in mismatch
     assert "auroc is" in mismatch
-
-
-def test_the_readmes_verdicts_are_the_computed_ones():
-    computed = claims.table(
-        claims.features.every(),
-        claims.features.authors_schedule(),
-        unseen.every(),
-        claims.office.of_the_game("digits_wide", "on digits"),
-        claims.office.every(),
-    )
-    verdicts = dict(zip(computed.claim.str.rstrip("†"), computed.verdict, strict=True))
-    readme = (files.ROOT / "README.md").read_text("utf-8")
-    section = readme.split("## Verdicts")[1].split("## ")[0]
-    typed = dict(re.findall(r"(?m)^\| (.+) \| (.+) \|$", section)[1:])
-    assert len(typed) >= 10
-    assert typed == {claim: verdicts.get(claim) for claim in typed}
 
 
 @pytest.mark.parametrize(
@@ -186,3 +170,86 @@ def test_the_readmes_verdicts_are_the_computed_ones():
 def test_a_verdict_depends_on_the_weight_only_where_two_intervals_disagree(grid, expected):
     comparison = Comparison(90, 90, grid[0])
     assert Claim("", "", comparison, +1, True, at_each_weight=grid).verdict() == expected
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[: len(content) // 2],
+        lambda content: b"",
+        lambda content: content[:200] + bytes(20) + content[220:],
+        lambda content: b"version https://git-lfs.github.com/spec/v1",
+        lambda content: gzip.compress(gzip.decompress(content)[:-50]),
+        lambda content: gzip.compress(b'{"format": 2}'),
+        lambda content: gzip.compress(b"[1]"),
+    ],
+)
+def test_a_damaged_record_is_named(damage, book):
+    content = records.path("center_only").read_bytes()
+    files.write(book / "data/recorded/center_only.jsonl.gz", damage(content))
+    for action in (records.table, lambda study: recording.record_all(study, "cpu")):
+        with pytest.raises(InputError, match=r"center_only.jsonl.gz is cut short or damaged"):
+            action("center_only")
+
+
+def test_an_old_record_reads_with_the_defaults_of_newer_settings(book):
+    stored = records.required("center_only")
+    for record in stored[:2]:
+        del record["config"]["label_noise"], record["settings"]["label_noise"]
+    records.write(book / "data/recorded/center_only.jsonl.gz", stored)
+    assert stats.varying(records.table("center_only")) == []
+
+
+def test_a_fingerprint_compares_only_the_measures_that_it_stored():
+    [record, *_] = records.required("osda_t")
+    del record["fingerprint"]["counted"]["auroc"]
+    assert Today().changes(record) == []
+    record["fingerprint"]["counted"]["lost"] = 1.0
+    assert Today().changes(record) == ["lost was 1.0 and is None"]
+
+
+@given(st.floats(0, 100), st.floats(0, 100), st.floats(0.001, 9), st.booleans())
+@example(5.84, 6.48, 1.4, True)
+def test_the_numbers_of_a_sentence_subtract(first, second, half, accuracy):
+    comparison = Comparison(first, second, Interval(first - second, half))
+    sentence = Claim("", "{first} and {second}", comparison, 1, accuracy).evidence()
+    one, other, difference, *_ = map(
+        Decimal, re.findall(r"-?\d+\.?\d*", sentence.replace("−", "-"))
+    )
+    assert one - other == difference
+    assert float(difference) == pytest.approx(first - second, abs=max(0.1, half))
+
+
+@pytest.mark.parametrize(
+    ("comparison", "sign", "accuracy", "expected"),
+    [
+        (Comparison(6e-7, 0.001, Interval(-0.001, 1e-6), True), -1, False, "less than 0.00001 v"),
+        (Comparison(5.0, 5.3, Interval(-0.3, 1.42)), -1, True, "more than 1.8 points is ruled out"),
+        (Comparison(5.0, 5.3, Interval(-0.3, 1.42)), +1, True, "more than 1.2 points is ruled out"),
+        (Comparison(5.0, 5.3, Interval(-0.3, np.nan)), +1, True, "One seed gives no interval"),
+        (Comparison(np.nan, np.nan, Interval(np.nan, np.nan)), +1, True, "No seed has a healthy"),
+    ],
+)
+def test_what_the_evidence_says(comparison, sign, accuracy, expected):
+    assert expected in Claim("", "{first} v {second}", comparison, sign, accuracy).evidence()
+
+
+def test_a_book_has_its_own_topics_and_the_packages(book):
+    mine = book / "book/studies/mine.py"
+    mine.write_text("from . import office\nWEIGHT = 1\n", "utf-8")
+    assert evidence.topic("mine").office is evidence.topic("office")
+    mine.write_text("from . import office\nWEIGHT = 2\n", "utf-8")
+    assert evidence.topic("mine").WEIGHT == 2
+    assert records.path("small") == files.data_path("recorded/small.jsonl.gz")
+    with pytest.raises(InputError, match="no book/studies/nine.py in .*my book"):
+        evidence.topic("nine")
+    mine.write_text("STUDIES = {'small': list}", "utf-8")
+    with pytest.raises(InputError, match="both define the study small"):
+        topics.studies()
+
+
+def test_a_record_is_never_written_into_an_installed_package(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(files, "ROOT", files.PACKAGE / "bundle")
+    with pytest.raises(InputError, match="lossbook init"):
+        recording.record_all("small", "cpu")

@@ -48,6 +48,9 @@ def test_settings_are_kept_apart_unless_averaged_on_purpose(name, one, other):
     [
         (runs(1), runs(2, seeds=[0, 1]), "differ in seed"),
         (runs(1, dataset="mnist"), runs(2, dataset="fashion"), "differ in dataset"),
+        (runs(1, dataset="a", test_set="1f"), runs(2, dataset="a", test_set="2e"), "in test_set"),
+        (runs(1, dataset="a", test_set="1f"), runs(2, dataset="mnist"), "differ in dataset"),
+        (runs(1, dataset="a", test_set=None), runs(2, dataset="b", test_set=None), "in dataset"),
         (runs(1, task="A-W"), runs(2, task="W-A"), "differ in task"),
         (runs(1, split="custom", known=["mug"]), runs(2, split="custom", known=["pen"]), "known"),
         (runs(1), runs(2, seeds=[0, 1, 2, 2]), "same seed and settings"),
@@ -75,3 +78,8 @@ def test_a_summary_refuses_what_it_cannot_keep_apart(parts, message):
 def test_the_seeds_of_a_sweep_are_averaged_across_its_points():
     table = pd.concat([runs(1, [0], point="a"), runs(3, [1], point="b")])
     assert stats.by_seed(table, "os").to_dict() == {0: 1, 1: 3}
+
+
+def test_runs_that_share_a_test_set_pair_although_their_training_data_differ():
+    more, fewer = runs(3, dataset="more", test_set="1f"), runs(1, dataset="fewer", test_set="1f")
+    assert stats.paired(more, fewer, "os").mean == 2

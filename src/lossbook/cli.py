@@ -83,25 +83,22 @@ def record(
     study: Annotated[str | None, Argument(help="Default: every study.")] = None,
     device: Device = "auto",
 ) -> None:
-    """Train a study and write it to data/recorded. Only missing and stale runs are trained."""
-    from lossbook.evidence.studies import STUDIES
-
-    check_names([study] if study else [], STUDIES, "study")
+    """Train a study of this book into its data/recorded. Only missing and stale runs are run."""
     from lossbook.evidence import recording
 
-    for name in [study] if study else STUDIES:
-        recording.record(name, STUDIES[name](), _checked_device(device))
+    recording.record_all(study, _checked_device(device))
 
 
 @app.command()
 def verify(
+    study: Annotated[str | None, Argument(help="Default: those recorded in this book.")] = None,
     everything: Annotated[bool, Option("--all", help="Retrain every run.")] = False,
     device: Device = "auto",
 ) -> None:
     """Check every recorded setting against today's code, and retrain a sample of the runs."""
-    from lossbook.evidence import verification
+    from lossbook.evidence import recording
 
-    if mismatches := verification.verify(everything, _checked_device(device)):
+    if mismatches := recording.verify(study, everything, _checked_device(device)):
         raise InputError("Today's code does not match the records:\n" + "\n".join(mismatches))
     print("Today's code matches the records.")
 

@@ -18,7 +18,8 @@ from lossbook.core import tables
 from lossbook.core.errors import InputError, check_names
 
 SPLITS = ("split", "known", "unknown")  # With `over=SPLITS`, class splits are averaged like tasks.
-SCORED_ON = ("dataset", "target", "task", *SPLITS)  # A difference needs these to be the same.
+# A difference needs these to be the same. `test_set` is a hash of a user's own test images.
+SCORED_ON = ("test_set", "dataset", "target", "task", *SPLITS)
 
 
 class Interval(NamedTuple):
@@ -101,6 +102,8 @@ def paired(
         raise InputError("One side of the comparison has no runs")
     difference = by_seed(first, measure, over) - by_seed(second, measure, over)
     matched = [name for name in ("seed", *SCORED_ON, *over) if name in first and name in second]
+    if "test_set" in matched and first.test_set.notna().all():  # The training data may differ.
+        matched = [name for name in matched if name != "dataset"]
     for names in [*([name] for name in matched), matched]:
         if set(_keys(first, names)) != set(_keys(second, names)):
             raise InputError(f"Runs that differ in {' or '.join(names)} cannot be paired")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lossbook import stats
 from lossbook.core.errors import InputError
+from lossbook.evidence import records
 from lossbook.stats import Interval, by_seed
 
 PLUS_MINUS = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
@@ -115,7 +116,10 @@ def _rows(claims: Iterable[Claim]) -> Iterator[tuple[str, str, str, str]]:
     """Claims are computed as they are drawn, so a study that is not recorded shows up here."""
     try:
         for claim in claims:
-            yield claim.text, claim.setting, claim.verdict(), claim.evidence()
+            if stale := " ".join(filter(None, map(records.problem, claim.studies))):
+                yield claim.text, claim.setting, "stale", stale
+            else:
+                yield claim.text, claim.setting, claim.verdict(), claim.evidence()
     except InputError as error:
         yield "Not judged yet", "", "no verdict", str(error)
 

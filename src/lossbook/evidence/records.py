@@ -1,10 +1,10 @@
-"""Reading recorded studies. A study is a gzipped file of JSON lines, one for each run."""
+"""Reading recorded studies. A record is a gzipped file of JSON lines, one for each run."""
 
 import gzip
 import json
-import math
+import zlib
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,20 @@ from lossbook import mnist, runs, stats
 from lossbook.core import files
 from lossbook.core.errors import InputError, check_names
 from lossbook.evidence import topics
+from lossbook.evidence.fingerprints import EXPERIMENTS, Record, Today, is_custom
 
 FORMAT = 2
+FIELDS = {"part", "config", "settings", "measures", "arrays"}
 ORIGIN = ("commit", "torch", "hardware")
-Record = dict[str, Any]
+
+
+def place(study: str, book: Path) -> Path:
+    return book / "data" / "recorded" / f"{study}.jsonl.gz"
 
 
 def path(study: str) -> Path:
-    """The first book's record of the study, or where it will be."""
-    places = [book / "data" / "recorded" / f"{study}.jsonl.gz" for book in topics.books()]
+    """The study's record: the book's own, or else the package's."""
+    places = [place(study, book) for book in topics.books()]
     return next(filter(Path.is_file, places), places[0])
 
 
@@ -31,21 +36,44 @@ def available(study: str) -> bool:
 
 def read(file: Path) -> list[Record]:
     """The records in a file, and none if there is no file."""
-    lines = gzip.decompress(file.read_bytes()).splitlines() if file.exists() else []
-    records = [json.loads(line) for line in lines]
-    if any(record["format"] > FORMAT for record in records):
+    if not file.exists():
+        return []
+    try:
+        records = [json.loads(line) for line in gzip.decompress(file.read_bytes()).splitlines()]
+        later = any(record["format"] > FORMAT for record in records)
+        whole = records and all(record.keys() >= FIELDS for record in records)
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, KeyError, TypeError):
+        later = whole = False
+    if later:
         raise InputError(f"{file} was written by a later lossbook: upgrade to open it")
-    return [_from_format_1(record) if record["format"] == 1 else record for record in records]
+    if not whole:
+        raise InputError(
+            f"{file} is cut short or damaged. Restore it, as with `git restore`, "
+            "or delete it and run `lossbook record` again."
+        )
+    return [_upgraded(record) for record in records]
 
 
-def _from_format_1(record: Record) -> Record:
-    """It had only MNIST in the plane, no titles and no fingerprints."""
-    if record["part"] == "mnist":
+def _upgraded(record: Record) -> Record:
+    """A record as today's code would have written it."""
+    # Format 1 had only MNIST in the plane, no titles and no fingerprints.
+    if record["format"] == 1 and record["part"] == "mnist":
         objective = mnist.Config(**record["config"]).objective()
         record["settings"] |= {"dataset": "mnist", "width": 2}
         record["title"] = objective.title()
         record["shows_centers"] = objective.pulls_to_centers()
-    return record | {"format": 2}
+    if not is_custom(record):
+        newer = _newer_settings(record["part"], record["config"]["loss"], tuple(record["config"]))
+        record["settings"] |= {k: v for k, v in newer.items() if k not in record["settings"]}
+    return record | {"format": FORMAT}
+
+
+@cache
+def _newer_settings(experiment: str, loss: str, stored: tuple[str, ...]) -> Record:
+    """The defaults of settings that did not exist yet, so that old runs pair with new ones."""
+    default = EXPERIMENTS[experiment].Config(loss=loss)
+    newer = type(default).model_fields.keys() - {*stored, "device"} - default.unused()
+    return default.model_dump(mode="json", include=newer, exclude_none=True)
 
 
 def write(file: Path, records: list[Record]) -> None:
@@ -53,15 +81,43 @@ def write(file: Path, records: list[Record]) -> None:
     files.write(file, gzip.compress("\n".join(lines).encode() + b"\n", mtime=0))
 
 
-def plain(value: Any, digits: int) -> Any:
-    """A value as short, strict JSON: rounded, with null for NaN."""
-    if isinstance(value, dict):
-        return {name: plain(item, digits) for name, item in value.items()}
-    if isinstance(value, list):
-        return [plain(item, digits) for item in value]
-    if isinstance(value, float | np.floating):
-        return float(f"{value:.{digits}g}") if math.isfinite(value) else None
-    return value
+def required(study: str) -> list[Record]:
+    if not available(study):
+        raise InputError(problem(study))
+    return read(path(study))
+
+
+def problem(study: str) -> str:
+    """Why a page cannot rely on a study's record, and what to run. Empty if it can."""
+    remedy = f"Run `lossbook record {study}` in the book's folder."
+    if not available(study):
+        check_names([study], topics.studies(), "study")
+        return f"The study {study} is not recorded yet. {remedy}"
+    change = _change(study, files.sha256(path(study)), topics.digest())
+    return change and f"The record of the study {study} is stale: {change}. {remedy}"
+
+
+@cache
+def _change(study: str, *versions: str) -> str:
+    """The first sign of an edit to a study's own code or data. Built-in runs cost nothing here.
+
+    To be quick, runs that differ only in the package's own settings share one miniature.
+    `lossbook verify` makes them all.
+    """
+    recorded = list(filter(is_custom, read(path(study))))
+    if not recorded:
+        return ""
+    try:
+        today, examples = Today(topics.configs(study)), {}
+        for record in recorded:
+            config, stored = today.config_of(record), record["config"]
+            code = [stored["loss"], stored["custom"]]
+            if "loss" in stored["custom"]:
+                code += [stored.get(name) for name in config.loss_settings(dict(config)["loss"])]
+            examples[json.dumps(code)] = record
+        return next((change for each in examples.values() for change in today.changes(each)), "")
+    except InputError as error:
+        return str(error).rstrip(".")
 
 
 def as_run(record: Record) -> runs.Run:
@@ -72,17 +128,20 @@ def as_run(record: Record) -> runs.Run:
     )
 
 
-def required(study: str) -> list[Record]:
-    if not available(study):
-        check_names([study], topics.studies(), "study")
-        raise InputError(f"The study {study} is not recorded. Run `lossbook record {study}`.")
-    return read(path(study))
-
-
 def load(*studies: str, **settings: object) -> list[runs.Run]:
     """The runs of these studies that have these settings."""
-    found = (record for study in studies for record in required(study))
-    return [as_run(record) for record in found if settings.items() <= record["settings"].items()]
+    found = []
+    for study in studies:
+        recorded = required(study)
+        if any(map(is_custom, recorded)) and problem(study):
+            _say_once(problem(study))
+        found += [as_run(each) for each in recorded if settings.items() <= each["settings"].items()]
+    return found
+
+
+@cache
+def _say_once(sentence: str) -> None:
+    print(sentence)
 
 
 def table(*studies: str) -> pd.DataFrame:
@@ -91,12 +150,14 @@ def table(*studies: str) -> pd.DataFrame:
 
 
 def label(*studies: str) -> str:
-    """A sentence for captions, which says that a result is recorded and in which study."""
+    """For a caption: that a result is recorded, in which study, and whether that is stale."""
     parts = []
     for study in studies:
         seeds = len({record["settings"]["seed"] for record in required(study)})
-        parts.append(f"the study {study}, with {seeds} seed{'s' * (seeds > 1)}")
-    return f"Recorded: {'; '.join(parts)}."
+        parts.append(f"{study} ({seeds} seed{'s' * (seeds > 1)})")
+    noun = "studies" if len(studies) > 1 else "study"
+    sentences = [f"Recorded in the {noun} {' and '.join(parts)}.", *map(problem, studies)]
+    return " ".join(filter(None, sentences))
 
 
 def inventory() -> pd.DataFrame:
@@ -105,8 +166,8 @@ def inventory() -> pd.DataFrame:
         {"study": study, "runs": 1, "failed": record["measures"]["status"] != "ok"}
         | {"core-minutes": record["cpu_seconds"] / 60}
         | {name: record["origin"][name] for name in ORIGIN}
-        for study in filter(available, topics.studies())
-        for record in required(study)
+        for study in topics.studies()
+        for record in read(path(study))
     ]
     totals = pd.DataFrame(rows).groupby(["study", *ORIGIN], sort=False).sum()
     return totals.round(1).reset_index()

@@ -9,8 +9,10 @@ A topic may define any of these.
 
 import contextlib
 import importlib
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from itertools import product
@@ -18,10 +20,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from torch.utils.data import Dataset
+
 from lossbook.core import cache, files
+from lossbook.core.book import around
 from lossbook.core.config import Config
 from lossbook.core.errors import InputError, check_names
 
+PACKAGE = "lossbook_studies_"
 _named_books: list[Path] = []
 
 
@@ -31,10 +37,8 @@ def grid(**axes: Sequence[Any]) -> list[dict[str, Any]]:
 
 
 def books() -> list[Path]:
-    """Where topics and records are looked for: the book around the working folder comes first."""
-    places = [Path.cwd(), *Path.cwd().parents]
-    around = [place for place in places if (place / "_toc.yml").is_file()][:1]
-    return list(dict.fromkeys([*around, *_named_books, files.ROOT]))
+    """Where topics and records are looked for: the book around us first, and the package last."""
+    return list(dict.fromkeys(filter(None, [around(), *_named_books, files.ROOT])))
 
 
 def _files() -> dict[str, Path]:
@@ -45,13 +49,17 @@ def _files() -> dict[str, Path]:
     return found
 
 
+def digest() -> str:
+    """A hash of all the topics."""
+    return cache.key([(str(file), files.sha256(file)) for file in _files().values()])
+
+
 def _package() -> str:
     """The name of a package that holds the topics, so that they can import each other.
 
     An edit gives a new name, so a running kernel never takes yesterday's topic for today's.
     """
-    contents = [(str(file), files.sha256(file)) for file in _files().values()]
-    name = f"studies_{cache.key(contents)[:12]}"
+    name = f"{PACKAGE}{digest()[:12]}"
     if name not in sys.modules:
         spec = ModuleSpec(name, loader=None, is_package=True)
         spec.submodule_search_locations = [str(book / "book" / "studies") for book in books()]
@@ -60,12 +68,8 @@ def _package() -> str:
     return name
 
 
-def book_of(module: ModuleType) -> Path:
-    return Path(str(module.__file__)).parents[2]
-
-
 def topic(name: str, book: str | Path | None = None) -> ModuleType:
-    """The module `book/studies/NAME.py`, of the book around the working folder or of the package.
+    """The module `book/studies/NAME.py`, of the book around us or else of the package.
 
     `book` names a further book to look in, for a chapter that is run from outside its own.
     """
@@ -85,6 +89,10 @@ def topic(name: str, book: str | Path | None = None) -> ModuleType:
             return importlib.import_module(module)
     finally:
         sys.dont_write_bytecode = before
+
+
+def _name(module: ModuleType) -> str:
+    return module.__name__.partition(".")[2]
 
 
 def _topics() -> list[ModuleType]:
@@ -109,7 +117,7 @@ def configs(study: str) -> list[Config]:
     """The runs that a study asks for. A path among its settings starts from the book's root."""
     defined = studies()
     check_names([study], defined, "study")
-    with contextlib.chdir(book_of(defined[study])):
+    with contextlib.chdir(_files()[_name(defined[study])].parents[2]):
         return list(defined[study].STUDIES[study]())
 
 
@@ -124,3 +132,24 @@ def claims() -> dict[str, list[Callable[[], Iterable[Any]]]]:
         for chapter, function in getattr(module, "CLAIMS", {}).items():
             found.setdefault(chapter, []).append(function)
     return found
+
+
+def name_of(thing: Any) -> str:
+    """What a record calls a loss, network, augmentation, data set or measure of a study's own.
+
+    The name is the same on every machine, such as `ring.Ring` or `data/flowers`.
+    """
+    if isinstance(thing, Path):
+        book = next((book for book in books() if files.inside(thing, book)), None)
+        return (files.real(thing).relative_to(files.real(book)) if book else thing).as_posix()
+    if isinstance(thing, partial):
+        arguments = [*map(name_of, thing.args)]
+        arguments += [f"{name}={name_of(value)}" for name, value in thing.keywords.items()]
+        return f"{name_of(thing.func)}({', '.join(arguments)})"
+    if hasattr(thing, "__qualname__"):
+        name = f"{thing.__module__}.{thing.__qualname__}"
+    elif isinstance(thing, Dataset):  # The run's settings and its fingerprint tell data apart.
+        name = type(thing).__name__
+    else:  # Such as a torchvision transform, which spells out its arguments.
+        name = " ".join(repr(thing).split())
+    return re.sub(rf"{PACKAGE}\w+\.| at 0x\w+", "", name)
