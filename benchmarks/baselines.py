@@ -19,7 +19,7 @@ from lossbook import osda
 from lossbook.core import files, hardware
 from lossbook.images import idx
 from lossbook.mnist import networks
-from lossbook.osda import features
+from lossbook.osda import data, train
 
 DEVICE = hardware.resolve("auto")
 
@@ -77,7 +77,7 @@ def _forever(*tensors: Tensor) -> Iterator[list[Tensor]]:
 
 def adapt(config: osda.Config) -> Tensor:
     """One OSBP run, to its predictions."""
-    matrix, (problem, _) = features.load(config.backbone).features, features.problem(config)
+    matrix, (problem, _) = data.load(config.backbone).features, train.problem(config)
     generator = nn.Sequential(
         nn.Linear(matrix.shape[1], 100), nn.BatchNorm1d(100), nn.LeakyReLU(),
         nn.Linear(100, 100), nn.BatchNorm1d(100), nn.LeakyReLU(),

@@ -1,19 +1,15 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
 
-from lossbook import plots
+from lossbook import evidence
 from lossbook.core.errors import InputError
-from lossbook.evidence import digits_tables, records
+from lossbook.evidence import records
 from lossbook.losses import bce
 from lossbook.osda import digits
-from lossbook.osda.digits import data, training
-from lossbook.osda.digits.network import Players
 from lossbook.runs import Run
 
+topic = evidence.topic("digits")
 TINY = digits.Config(task="M-U", steps=3, device="cpu")
 
 
@@ -24,18 +20,18 @@ def pair():
     return digits.train_all([baseline, TINY.replace(steps=150)], cached=False)
 
 
-def played(config, problem):
+def trained(config, problem):
     """The network after training. It holds the last step's gradients."""
     rng = torch.Generator().manual_seed(0)
-    net = Players(config.width, problem.known, rng)
-    training.play(net, problem, config, rng, lambda steps: None)
+    net = digits.Networks(config.width, problem.known, rng)
+    digits.fit(net, problem, config, rng, lambda steps: None)
     return net
 
 
 def test_the_source_holds_the_known_digits_and_the_target_all_ten():
-    problem, labels = data.problem("U-M", (7, 2))
-    usps, usps_digits = data.domain("U")
-    mnist, mnist_digits = data.domain("M")
+    problem, labels = digits.problem("U-M", (7, 2))
+    usps, usps_digits = digits.domain("U")
+    mnist, mnist_digits = digits.domain("M")
     assert usps.shape == (7291, 1, 20, 20)
     assert mnist.shape == (20_000, 1, 20, 20)
     assert torch.equal(problem.source[problem.source_labels == 0], usps[usps_digits == 7])
@@ -53,34 +49,29 @@ def test_a_bad_setting_is_named(bad):
         digits.Config(**bad)
 
 
-def test_checking_settings_imports_no_torch():
-    code = "import sys; from lossbook.osda import digits; digits.Config(); print(*sys.modules)"
-    assert "torch" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
-
-
 def test_the_classifier_lowers_the_boundary_loss_and_the_generator_raises_it(monkeypatch):
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: None)
-    problem, _ = data.problem("M-U", TINY.known)
+    problem, _ = digits.problem("M-U", TINY.known)
     config = TINY.replace(steps=4, t=0.3)
-    with_game, without = (played(config.replace(lambda1=w), problem) for w in (2, 0))
+    adapted, without = (trained(config.replace(lambda1=w), problem) for w in (2, 0))
 
     rng = torch.Generator().manual_seed(0)
-    plain = Players(config.width, problem.known, rng)
+    plain = digits.Networks(config.width, problem.known, rng)
     for _ in range(4):
-        _, _, target = training.draw_batch(problem, rng)
+        _, _, target = digits.draw_batch(problem, rng)
     p = plain.C(plain.G(target)).softmax(dim=1)[:, -1]
     torch.nn.functional.binary_cross_entropy(p, torch.full_like(p, 0.3)).backward()
 
     for name, factor in [("C.weight", 2), ("G.0.weight", -2 * 3 / 4)]:
-        added = with_game.get_parameter(name).grad - without.get_parameter(name).grad
+        added = adapted.get_parameter(name).grad - without.get_parameter(name).grad
         expected = factor * plain.get_parameter(name).grad
         torch.testing.assert_close(added, expected, atol=1e-5, rtol=1e-3)
 
 
 def test_source_only_learns_nothing_from_the_target():
-    problem, _ = data.problem("M-U", TINY.known)
+    problem, _ = digits.problem("M-U", TINY.known)
     other = problem._replace(target=1 - problem.target)
-    first, second = (played(TINY.replace(loss="source_only"), p) for p in (problem, other))
+    first, second = (trained(TINY.replace(loss="source_only"), p) for p in (problem, other))
     torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
 
 
@@ -122,7 +113,7 @@ def test_the_drawn_regions_are_the_runs_own_decisions(pair):
 
 def test_the_picture_shows_each_domain_over_regions_only_in_the_plane(pair):
     others = digits.train_all([TINY.replace(width=1), TINY.replace(width=3)], cached=False)
-    figure = plots.game.source_and_target([pair[1], *others], digits.classify)
+    figure = topic.source_and_target([pair[1], *others])
     assert [len(axes.images) for axes in figure.axes] == [1, 1, 0, 0, 0, 0]
     source_crosses, target_crosses = (axes.collections[0].get_offsets() for axes in figure.axes[:2])
     unknown = pair[1]["labels"][:2000] == 5
@@ -130,9 +121,16 @@ def test_the_picture_shows_each_domain_over_regions_only_in_the_plane(pair):
     assert np.array_equal(target_crosses, pair[1]["target_features"][unknown])
 
 
-def test_the_fingerprint_notices_a_game_without_reversal(monkeypatch):
+def test_a_replay_knows_which_digit_an_unknown_image_is():
+    [run] = digits.train_all([TINY.replace(known=[7, 2], width=3, replay=True)], cached=False)
+    true, is_source = run["replay/true_classes"], run["replay/is_source"]
+    assert true[~is_source].tolist() == list(map(str, digits.domain("U")[1][:300]))
+    assert np.array_equal(run["replay/labels"], np.select([true == "7", true == "2"], [0, 1], 2))
+
+
+def test_the_fingerprint_notices_training_without_reversal(monkeypatch):
     before = digits.fingerprint(TINY).smooth
-    monkeypatch.setattr(training, "reverse_gradient", lambda x, coefficient: x)
+    monkeypatch.setattr(digits, "reverse_gradient", lambda x, coefficient: x)
     assert digits.fingerprint(TINY).smooth != pytest.approx(before, rel=0.01)
 
 
@@ -144,4 +142,4 @@ def test_lost_digits_are_known_ones_and_failed_runs_count(monkeypatch):
 
     runs = [run(0, "ok", [90, 49, 10]), run(1, "ok", [90, 50, 0]), run(2, "collapsed", [0, 0, 100])]
     monkeypatch.setattr(records, "load", lambda study: runs)
-    assert digits_tables.steadiness("digits_plane").loc["bce", "lost digits"] == "3 of 6"
+    assert topic.worst_runs("digits_plane").loc["BCE", "Lost digits"] == "3 of 6"

@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lossbook import cli, evidence, losses, mnist, osda, stats
-from lossbook.core import cache, files
+from lossbook.core import cache, files, runner
 from lossbook.core.errors import InputError
 from lossbook.evidence import Claim, Comparison, fingerprints, recording, records, topics
 from lossbook.evidence.fingerprints import Today
@@ -96,7 +96,7 @@ def test_recording_redoes_only_the_settings_whose_behaviour_changed(book, monkey
     monkeypatch.setattr(cache, "load", lambda path: None)  # It cannot see the patch below.
     configs = [osda.Config(backbone="dinov2", steps=9, loss=x) for x in ("bce", "symmetric_kl")]
     recording.record("study", configs, "cpu")
-    monkeypatch.setattr(osda.runs.SOURCE, "digest", lambda: "a comment was edited")
+    monkeypatch.setattr(runner.SOURCE, "digest", lambda: "a comment was edited")
     recording.record("study", configs, "cpu")
     monkeypatch.setattr(boundary, "symmetric_kl", boundary.bce)
     recording.record("study", configs, "cpu")
@@ -115,7 +115,7 @@ def _halved(function):
             {"loss": "symmetric_kl", "lambda1": 0.25},
             (boundary, "symmetric_kl", boundary.bce),
         ),
-        ("osda_t", {"loss": "bce"}, (osda.training, "BATCH", 16)),
+        ("osda_t", {"loss": "bce"}, (osda.train, "BATCH", 16)),
         ("osda_t", {"loss": "bce"}, (osda.scores, "auroc", _halved(osda.scores.auroc))),
         (
             "small",

@@ -14,8 +14,9 @@ from torch.testing import assert_close
 from lossbook import osda
 from lossbook.core.errors import InputError
 from lossbook.evidence import records
-from lossbook.osda import features, labeller, office31, recipe
-from lossbook.osda.config import Mix, Variant
+from lossbook.osda import data, labeller, office31, train
+from lossbook.osda.data import Mix
+from lossbook.osda.labeller import Variant
 from lossbook.runs import table
 
 RECIPE = osda.Config(loss="recipe", backbone="dinov2", device="cpu")
@@ -24,8 +25,8 @@ SMALL_TASKS = [task for task in office31.TASKS if not task.endswith("A")]
 
 def parts(config):
     """The source, its labels, the target and its labels."""
-    problem, labels = features.problem(config)
-    matrix = features.load(config.backbone).features
+    problem, labels = train.problem(config)
+    matrix = data.load(config.backbone).features
     return matrix[problem.source], problem.source_labels, matrix[problem.target], labels
 
 
@@ -42,14 +43,14 @@ def parts(config):
 )
 def test_a_mix_holds_what_its_name_says(mix, known, unknown, classes):
     config = RECIPE.replace(known=["mouse", "projector"], unknown=["bike", "mug"], mix=mix)
-    labels = features.problem(config)[1]
+    labels = train.problem(config)[1]
     assert (sum(labels < 2), sum(labels == 2)) == (known, unknown)
     assert classes in (None, len(set(labels)))
 
 
 def test_one_known_class_is_all_of_one_class():
     config = RECIPE.replace(known=["mouse", "projector"], unknown=["mug"], mix="one known class")
-    assert features.problem(config)[1].tolist() in ([0] * 30, [1] * 30)
+    assert train.problem(config)[1].tolist() in ([0] * 30, [1] * 30)
 
 
 def test_random_classes_depend_on_the_seed_and_the_task_but_not_the_method():
@@ -93,7 +94,7 @@ def test_a_lone_image_can_be_known_or_unknown_and_its_model_serves_later_ones():
     source, labels, target, truth = parts(RECIPE.replace(split="caltech"))
     for label in (0, 10):
         lone = target[truth == label][:1]
-        rule = recipe.fit(source, labels, lone)
+        rule = labeller.fit(source, labels, lone)
         assert rule.decide(lone)[0].item() == label
         right = rule.decide(target)[0].numpy() == truth
         assert min(right[truth < 10].mean(), right[truth == 10].mean()) > 0.75
@@ -104,20 +105,20 @@ def test_one_source_image_a_class_will_do(backbone):
     config = RECIPE.replace(backbone=backbone, task="W-D", random_known=5, mix="half unknown")
     source, labels, target, truth = parts(config)
     first = np.unique(labels, return_index=True)[1]
-    found = recipe.fit(source[first], labels[first], target).decide(target)[0]
+    found = labeller.fit(source[first], labels[first], target).decide(target)[0]
     assert osda.scores.open_set_scores(truth, found.numpy(), 5)["hos"] > 60
 
 
 @pytest.mark.parametrize("value", [0.0, 1.0])
 def test_images_that_are_all_alike_give_finite_scores(value):
     same = torch.full((4, 3), value)
-    _, p_unknown = recipe.fit(same, torch.tensor([0, 0, 1, 1]), same).decide(same)
+    _, p_unknown = labeller.fit(same, torch.tensor([0, 0, 1, 1]), same).decide(same)
     assert p_unknown.isfinite().all()
 
 
 def test_without_the_common_part_the_classes_are_at_right_angles():
     means = F.normalize(torch.rand(5, 20, generator=torch.Generator().manual_seed(0)))
-    rest = means - recipe.common_part(means)
+    rest = means - labeller.common_part(means)
     products = rest @ rest.T
     assert (products.sum() - products.trace()).item() == pytest.approx(0, abs=1e-5)
 
@@ -131,8 +132,8 @@ def test_only_close_neighbours_count():
 
 def unreviewed(monkeypatch, *images):
     with monkeypatch.context() as patch:
-        patch.setattr(recipe, "review", lambda rule, *_: rule)
-        return recipe.fit(*images)
+        patch.setattr(labeller, "review", lambda rule, *_: rule)
+        return labeller.fit(*images)
 
 
 def test_the_review_wins_back_known_images_of_a_large_mixed_target(monkeypatch):
@@ -140,7 +141,7 @@ def test_the_review_wins_back_known_images_of_a_large_mixed_target(monkeypatch):
     *images, truth = parts(config)
     before, after = (
         osda.scores.open_set_scores(truth, rule.decide(images[2])[0].numpy(), len(config.known))
-        for rule in (unreviewed(monkeypatch, *images), recipe.fit(*images))
+        for rule in (unreviewed(monkeypatch, *images), labeller.fit(*images))
     )
     assert after["os_star"] > before["os_star"] + 4
     assert after["hos"] > before["hos"] + 2
@@ -150,14 +151,14 @@ def test_the_review_rejects_more_of_a_target_with_nothing_known(monkeypatch):
     gained = 0
     for task in SMALL_TASKS:
         *images, _ = parts(RECIPE.replace(task=task, random_known=5, mix="nothing known", seed=100))
-        before, after = unreviewed(monkeypatch, *images), recipe.fit(*images)
+        before, after = unreviewed(monkeypatch, *images), labeller.fit(*images)
         gained += sum(after.decide(images[2])[0] == 5) - sum(before.decide(images[2])[0] == 5)
     assert gained > 10
 
 
 def test_the_order_of_the_target_does_not_matter():
     source, labels, target, _ = parts(RECIPE.replace(random_known=10, mix="half unknown"))
-    forwards, backwards = (recipe.fit(source, labels, x) for x in (target, target.flip(0)))
+    forwards, backwards = (labeller.fit(source, labels, x) for x in (target, target.flip(0)))
     assert_close(forwards.margins(target), backwards.margins(target), atol=1e-3, rtol=0)
 
 

@@ -12,7 +12,7 @@ from lossbook import images, osda
 from lossbook.chapter import notebooks
 from lossbook.core.errors import InputError
 from lossbook.images import demo
-from lossbook.osda import features
+from lossbook.osda import data, train
 
 KNOWN = ["bike", "mug", "pen"]
 CONFIG = osda.Config(backbone="dinov2", known=KNOWN, unknown=["ruler"], steps=100, device="cpu")
@@ -20,8 +20,8 @@ CONFIG = osda.Config(backbone="dinov2", known=KNOWN, unknown=["ruler"], steps=10
 
 def fit(loss, count=None):
     """A run on the first `count` target images, and their features."""
-    problem, _ = features.problem(CONFIG)
-    matrix = features.load("dinov2").features.numpy()
+    problem, _ = train.problem(CONFIG)
+    matrix = data.load("dinov2").features.numpy()
     target = matrix[problem.target][:count]
     rows, names = np.vstack([matrix[problem.source], target]), np.array(KNOWN)
     config = CONFIG.replace(loss=loss)

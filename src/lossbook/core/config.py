@@ -216,7 +216,7 @@ def keyword_settings(function: Callable[..., Any]) -> dict[str, Any]:
 def parts() -> dict[str, ModuleType]:
     """Each kind of experiment, by its folder's name: any folder of ours with a `config.py`."""
     paths = [*files.PACKAGE.glob("*/config.py"), *files.PACKAGE.glob("*/*/config.py")]
-    found = {}
+    found = {"digits": importlib.import_module("lossbook.osda.digits")}
     for folder in sorted(path.parent.relative_to(files.PACKAGE) for path in paths):
         if folder.name != "core":
             found[folder.name] = importlib.import_module(".".join(["lossbook", *folder.parts]))

@@ -97,7 +97,7 @@ def _by_identity(study: str, configs: Sequence[Config]) -> dict[str, Config]:
 
 def _content(config: Config, run: Run) -> Record:
     name = experiment_of(config)
-    measures, arrays = EXPERIMENTS[name].kept(run)
+    measures, arrays = EXPERIMENTS[name].for_record(run)
     stored = described(config) if custom(config) else _spelled_out(config)
     paths = {key: stored[key] for key, value in config if isinstance(value, Path)}
     return {

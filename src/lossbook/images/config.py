@@ -5,13 +5,13 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from lossbook.core import fields
-from lossbook.osda.method_config import MethodConfig
+from lossbook.osda.config import BOUNDARY_LOSSES, MethodConfig
 
 Backbone = Literal["vgg16", "resnet50", "dinov2", "pixels"]
 
 
 class Config(MethodConfig):
-    OTHER_METHODS = ("recipe",)
+    LOSSES = BOUNDARY_LOSSES | {"recipe": None}
 
     source: fields.Maybe[fields.Folder] = None
     target: fields.Maybe[fields.Folder] = None

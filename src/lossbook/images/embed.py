@@ -12,7 +12,7 @@ from lossbook.core.errors import InputError
 from lossbook.images import backbones
 from lossbook.images.folders import find_images, left_out
 from lossbook.images.pictures import open_image
-from lossbook.osda.catalogue import FORMAT
+from lossbook.osda.data import FORMAT
 
 SOURCE = cache.Source("images/backbones.py", "images/pictures.py")
 PACKAGES = "torch", "torchvision", "timm", "pillow", "pillow-heif"

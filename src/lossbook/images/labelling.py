@@ -15,8 +15,7 @@ from lossbook.images import backbones, domains, predictions
 from lossbook.images.config import Config
 from lossbook.images.domains import Domains
 from lossbook.images.embed import embed
-from lossbook.osda.fitted import Model
-from lossbook.osda.own import FittedRun
+from lossbook.osda.model import FittedRun, Model
 from lossbook.runs import Run
 
 

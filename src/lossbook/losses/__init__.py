@@ -6,7 +6,8 @@ Shapes: B images, D feature dimensions, K classes.
 
 from lossbook.losses.adversarial import reverse_gradient as reverse_gradient
 from lossbook.losses.adversarial import unknown_logit as unknown_logit
-from lossbook.losses.boundary import *  # noqa: F403  A new boundary loss needs no entry here.
+from lossbook.losses.boundary import bce as bce
+from lossbook.losses.boundary import symmetric_kl as symmetric_kl
 from lossbook.losses.center import CenterLoss as CenterLoss
 from lossbook.losses.margins import ArcFaceLoss as ArcFaceLoss
 from lossbook.losses.margins import CosFaceLoss as CosFaceLoss

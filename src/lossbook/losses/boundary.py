@@ -1,6 +1,6 @@
 """Boundary losses, which hold p(unknown) at the boundary t.
 
-Every public function in this file is one: it takes z = logit p and t, and gives a loss for each z.
+Each takes z = logit p and t, and gives a loss for each z. `osda/config.py` lists them by name.
 """
 
 import math

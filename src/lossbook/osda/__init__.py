@@ -1,6 +1,20 @@
-"""Open-set domain adaptation."""
+"""Open-set domain adaptation. `train` works on frozen features, and `digits` from pixels."""
 
-import lazy_loader
+from lossbook.osda import office31, scores, train
+from lossbook.osda.config import Config
+from lossbook.osda.model import Model, train_on
+from lossbook.osda.train import RUNS_AT_ONCE, fingerprint, for_record, train_all, train_custom
 
-# The names are listed in __init__.pyi, and load on first use, so that checks import no torch.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "RUNS_AT_ONCE",
+    "Config",
+    "Model",
+    "fingerprint",
+    "for_record",
+    "office31",
+    "scores",
+    "train",
+    "train_all",
+    "train_custom",
+    "train_on",
+]

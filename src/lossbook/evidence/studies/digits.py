@@ -3,11 +3,10 @@
 from lossbook.evidence.grids import grid
 from lossbook.evidence.studies.office import METHODS
 from lossbook.osda import digits
-from lossbook.osda.digits.config import TASKS
 
 
 def _five_methods(width: int) -> list[digits.Config]:
-    repeats = grid(task=TASKS, seed=range(10))
+    repeats = grid(task=["U-M", "M-U"], seed=range(10))
     return [
         digits.Config(width=width, **method, **repeat)
         for repeat in repeats

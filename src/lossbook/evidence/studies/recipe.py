@@ -4,7 +4,8 @@ from typing import get_args
 
 from lossbook.evidence.grids import grid
 from lossbook.evidence.studies.office import CELLS, on_office
-from lossbook.osda.config import Mix, Variant
+from lossbook.osda.data import Mix
+from lossbook.osda.labeller import Variant
 
 KNOWN_COUNTS = (2, 5, 10, 20)
 MIXES = grid(mix=get_args(Mix), random_known=KNOWN_COUNTS)
