@@ -18,14 +18,14 @@ parts:
       - file: book/digits.ipynb
       - file: book/osda.ipynb
       - file: book/osda_sensitivity.ipynb
-      - file: book/answer.ipynb
       - file: book/beyond.ipynb
   - caption: Make it yours
     chapters:
       - file: book/own_loss.ipynb
       - file: book/your_images.ipynb
-  - caption: Sources
+  - caption: Results and sources
     chapters:
+      - file: book/report.ipynb
       - file: book/evidence.ipynb
       - file: book/office_results.ipynb
       - file: book/departures.md

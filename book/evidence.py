@@ -9,56 +9,63 @@
 # %% [markdown]
 # # The evidence
 #
-# Conclusions in this book rest on recorded studies: files in `data/recorded/` that hold the
-# settings, measures and origin of every run.
+# **What do the book's conclusions rest on?** On recorded studies: files in `data/recorded/` that
+# hold the settings, the measures and the origin of every run. This page gives the rule that turns
+# them into verdicts, lists them, and shows how to check them.
 #
 # ## The rule for verdicts
 #
-# To compare two methods, we train both with each seed and subtract their scores. A verdict rests on
-# the mean of those differences, and on its 95% interval by Student's t. Office-31's six tasks share
-# images, so they are averaged within a seed first.
+# To compare two methods, we train both with each random seed and subtract their scores. A verdict
+# rests on the mean of those differences, and on its 95% interval by Student's t. The six tasks of
+# Office-31 share images, so they are averaged within each seed first.
 #
 # | Verdict | The interval |
 # |---|---|
 # | replicated | lies wholly on the claimed side of zero |
-# | not replicated | lies wholly on the other side, or, for accuracies, wholly within ±1 point |
-# | inconclusive | does neither |
-# | depends on λ₁ | lies wholly above zero at one weight λ₁, and wholly below at another |
+# | not supported here | lies wholly on the other side or, for percentages, wholly within one point of zero |
+# | inconclusive | does neither. The verdict then gives its far end, as the largest gain that is not ruled out |
+# | depends on λ₁ | lies wholly above zero at one weight λ₁ of the loss, and wholly below at another |
 #
-# Intervals cover training noise only, and not other data. Where a paper puts no number on a claim,
-# the threshold is ours, and the verdict tables show it. A run that
-# [diverges, collapses or stays at chance](manual/running.md#with-papermill) is counted as failed,
-# and its seed is left out of the means. There are two exceptions: where collapse is the very claim,
-# and in the [recipe's studies](beyond.ipynb#seven-mixes-three-methods), where every run counts.
+# We never say "not replicated", because none of our negative results is in its paper's own setting.
+# The intervals cover the randomness of training only. They do not say what other data would give.
+# Where a paper puts no number on a claim, the threshold is ours, and the verdict shows it.
 #
-# **Two rules were made after the first results were seen**: that for "depends on λ₁", and judging
+# A run that [diverges, collapses or stays at chance](manual/running.md#with-papermill) has failed,
+# and its seed is left out of the means. There are two exceptions: where collapse is itself the
+# claim, and in the [labeller's studies](beyond.ipynb), where every run counts.
+#
+# **Two rules were made after the first results were seen**: the one for "depends on λ₁", and judging
 # triplet loss by a ratio of distances. All the others were fixed beforehand.
 #
 # ## The studies
+#
+# Each study is defined in a file of `book/studies/`, beside the claims that rest on it.
 
 # %% tags=["remove-input"]
-from lossbook import show
-from lossbook.evidence import claims, records
+from lossbook import evidence, show
 
-inventory = records.inventory()
+inventory = evidence.records.inventory()
 inventory["machine"] = inventory.groupby(["torch", "hardware"], sort=False).ngroup() + 1
 show.table(
     inventory[["study", "runs", "failed", "core-minutes", "commit", "machine"]],
-    "A row for each study and origin. Runs found in the cache add no time.",
+    "The recorded studies, with a row for each commit and machine that contributed runs. "
+    "Runs that were found in the cache add no time.",
 )
 machines = inventory[["machine", "torch", "hardware"]].drop_duplicates()
-show.table(machines, "Where they were recorded.")
+show.table(machines, "The machines on which the studies were recorded.")
 
 # %% [markdown]
 # ## The verdicts on the small network
 #
-# The [front page](index.ipynb#the-verdicts) judges the MNIST claims on LeNets++. The live experiments use the
-# small network, so here are the same tests on that.
+# The [front page](index.ipynb#the-verdicts) judges most claims about the shape of features on
+# LeNets++, the network of Wen's paper. The chapters' live experiments use a smaller network. On
+# that one, the same claims get the same verdicts.
 
 # %% tags=["remove-input"]
 show.table(
-    claims.table(claims.features.every("small")),
-    "† As on the front page, which uses the small network for these.",
+    evidence.verdicts(evidence.topic("features").small_network_claims()),
+    "Claims about the shape of features, on the small network. ± is the 95% interval over "
+    "seeds. " + evidence.records.label("small"),
 )
 
 # %% [markdown]
@@ -66,21 +73,23 @@ show.table(
 #
 # ```bash
 # lossbook record center_only
-# lossbook verify
+# lossbook verify center_only
 # ```
 #
+# Both commands act on the book whose folder they are run in, and on all its studies if none is
+# named. The manual shows how to [add a study of your own](manual/api.md#studies-and-claims).
+#
 # Each recorded setting has a **fingerprint**: the numbers from a miniature of its run, a few steps
-# long, in float32 on the CPU. Machines agree on it to rounding, and an edit to a loss, a network, a
-# schedule or a measure changes it. A record is current for as long as its fingerprint holds, to
-# within 0.4%, or 1.6 points for a percentage of images. An edit that shows only late in a long run
-# can escape it.
+# long, in float32 on the CPU. Machines agree on it up to rounding, and an edit to a loss, a network,
+# a schedule or a measure changes it. A record is current for as long as its fingerprint stays within
+# 0.4%, or within 1.6 points for a percentage of images. Otherwise it is **stale**. An edit that
+# shows only late in a long run can escape this check.
 #
-# `lossbook record STUDY` trains the runs that are missing or no longer current, and with no name it
-# does so for every study. So it resumes after an interruption. The old record stands until the new
-# one is whole. Recording needs none of the notebook packages.
+# `lossbook record` trains the runs that are missing or stale, so it also resumes after an
+# interruption. The old record stays in place until the new one is complete.
 #
-# `lossbook verify` checks every fingerprint. It then retrains a sample of runs in full, without the
-# cache, and `--all` retrains every run. Other hardware rounds differently, so a full run is
-# compared with the spread across its recorded seeds. It must lie within three standard deviations
-# of their mean, plus a small allowance for each measure. A mismatch is named, and the exit status
-# is not zero.
+# `lossbook verify` checks every fingerprint. It then trains a sample of the runs again in full,
+# without the cache, and `--all` trains them all. Other hardware rounds differently, so a full run
+# is compared with the spread across its recorded seeds. It must lie within three standard deviations
+# of their mean, plus a small allowance for each measure. The command names each mismatch, and then
+# fails.

@@ -9,124 +9,105 @@
 # %% [markdown]
 # # lossbook
 #
-# **What does a loss function do to the features that a network learns?** This book replicates
-# papers that answer with pictures and tables. Each chapter sets the equation beside its code, runs
-# the experiment on real data in seconds, and gives a verdict with error bars.
+# **What does a loss function do to the features that a network learns?** It decides their shape,
+# as the picture shows. Whether a tidier shape makes a better model is a harder question. This book
+# tests what the papers claim about both. Each chapter sets an equation beside its code, trains on
+# real data in seconds, and gives a verdict with error bars.
 
 # %% tags=["remove-input"]
-from html import escape
+from lossbook import evidence, plots, show
 
-from IPython.display import HTML, display
-
-from lossbook import plots, show
-from lossbook.evidence import records
-from lossbook.evidence.claims import features, margins, office, unseen
-
-MARKS = {
-    "replicated": ("✓", "#00674b"),
-    "not supported here": ("✗", "#a82f09"),
-    "inconclusive": ("?", "#595959"),
-    "depends on λ₁": ("⇄", "#6a3d9a"),
-}
-BADGE = "color: white; border-radius: 4px; padding: 0.1em 0.5em; white-space: nowrap"
-
-
-def verdicts(**chapters):
-    """For each claim: its verdict, a link to its chapter, and its evidence."""
-    rows = []
-    for chapter, claims in chapters.items():
-        for claim in claims:
-            mark, colour = MARKS[claim.verdict()]
-            rows.append(
-                '<p class="lossbook-verdict">'
-                f'<b style="{BADGE}; background: {colour}">{mark} {claim.verdict()}</b> '
-                f'<a href="{chapter}.html#verdicts">{escape(claim.text)}</a><br>'
-                f"<small>{escape(claim.evidence())}</small></p>"
-            )
-    display(HTML("".join(rows)))
-
-
+verdicts = evidence.topic("verdicts")
 three = [{"lam": 0}, {"lam": 0.1}, {"normalize": True}]
-pictured = [records.load("lenets", seed=0, **settings)[0] for settings in three]
-show.picture(
-    plots.style.render(plots.features.feature_grid(pictured, columns=3)),
-    caption="One network under three losses. Each dot is a handwritten digit, drawn at the "
-    "two numbers that the network gives it: its feature. " + records.label("lenets"),
+pictured = [evidence.records.load("lenets", seed=0, **loss)[0] for loss in three]
+show.figure(
+    plots.features.feature_grid(pictured, columns=3),
+    caption="One network, LeNets++, trained on MNIST with three losses. Each dot is a test "
+    "image, drawn at its feature: the two numbers that the network computes for it. "
+    "Each panel is one recorded run, with seed 0.",
     alt="Softmax draws ten petals, center loss ten dots on a ring, and triplet loss ten arcs",
 )
 
 # %% [markdown]
-# Softmax loss separates the digits by angle and leaves them stretched. Center loss gathers each
-# around a centre. Triplet loss needs no classifier, and here sorts them along a circle.
+# Softmax loss separates the digits by angle, and leaves each class stretched. Center loss pulls
+# each class towards a centre. Triplet loss needs no classifier, and here sorts the digits along a
+# circle.
 #
 # ## Where to start
 #
-# You need to know backpropagation, and none of the papers.
+# You need to know backpropagation. You do not need to have read the papers.
 #
 # | Start at | To learn |
 # |---|---|
 # | [Softmax loss](softmax.ipynb) | How each loss shapes features |
-# | [The whole loop](training_loop.ipynb) | How to write one out in plain PyTorch |
-# | [Unseen classes](unseen.ipynb) | What compact features are for |
+# | [The whole loop](training_loop.ipynb) | How to write the training in plain PyTorch |
+# | [Unseen classes](unseen.ipynb) | Whether compact features help with classes that training never saw |
 # | [Boundary losses](boundary_losses.ipynb) | How a network learns to say "unknown" in a new domain |
 # | [Your own loss](own_loss.ipynb), [your own images](your_images.ipynb) | How to try your own |
-# | [The manual](manual/running.md) | How to re-execute and sweep any chapter |
+# | [The replication report](report.ipynb) | What held and what did not, on one page |
+# | [The manual](manual/running.md) | How to run any chapter again, with other parameters |
 #
 # A result is either **live**, trained when its page was built, or **recorded**, from a study too
-# long for a build. Captions say which.
+# long for that. Captions say which.
 #
 # ## The verdicts
 #
-# Each claim is turned into two numbers to compare, over several runs with different seeds. A ± gives
-# a 95% interval. Code computes each verdict from the recorded runs, by
-# [one rule](evidence.ipynb#the-rule-for-verdicts). Where a paper gives no number, the bar is ours.
+# We turn each claim into two numbers to compare, and repeat the training with several random seeds.
+# A ± gives the 95% interval over those seeds. Code then computes the verdict by
+# [one rule](evidence.ipynb#the-rule-for-verdicts). **Not supported here** means that a claim failed
+# with the data and network named under it, which are never quite the paper's own.
 #
 # ### The shape of features
 #
-# These use MNIST digits and LeNets++, the network of the paper that proposed center loss. Those
-# marked † use a smaller one. λ is the weight of center loss, and α the rate at which its centres
-# move. *Spread* is a mean squared distance.
+# MNIST is a set of handwritten digits, and LeNets++ is the network of the paper that proposed
+# center loss. λ is the weight of center loss, and α is the rate at which its centres move. *Spread*
+# is a mean squared distance: from features to their class mean (within), or from the class means
+# to the overall mean (between).
 
 # %% tags=["remove-input"]
-verdicts(
-    softmax=features.softmax(),
-    center_loss=features.center_loss(),
-    center_lambda=[*features.center_lambda(), *features.authors_schedule()],
-    triplet=features.triplet(),
-)
+verdicts.show("features")
 
 # %% [markdown]
-# ### What the losses are for
+# ### Margins
 #
-# CosFace and ArcFace are later losses that demand a *margin* in angle between classes. The last
-# claims are those that the face papers care about: matching classes that training never saw, here
-# Omniglot's handwritten characters, from one example of each.
+# CosFace and ArcFace demand a gap in angle, a *margin*, between classes. Their papers train on
+# faces, in hundreds of dimensions. **These four verdicts rest on ten digits in two dimensions, with
+# three seeds**, so they test the mechanism and not the papers' results.
 
 # %% tags=["remove-input"]
-verdicts(margins=margins.cosface_and_arcface(), unseen=unseen.every())
+verdicts.show("margins")
 
 # %% [markdown]
-# ### Open-set adaptation
+# ### Classes that training never saw
 #
-# A network learns from one set of images, the *source*, to label another that also holds unknown
-# classes. OSBP is a method for that, bce is its loss, symmetric KL is a rival loss, and λ₁ is their
-# weight. The [scores](osda.ipynb#the-scores) are in percent: `os` counts unknown as one class among
-# many, `hos` counts it as much as all the others, and `auroc` asks only how well unknown images are
-# ranked. We test on digits, and on Office-31's photographs of office objects.
+# This is the claim that the face papers care about. We test it on Omniglot's handwritten characters.
+# *One-shot error* is how often a new character is matched wrongly, given one example of each of
+# twenty candidates.
 
 # %% tags=["remove-input"]
-verdicts(
-    digits=office.of_the_game("digits_wide", "on digits"),
-    osda=office.at_equal_weights(),
-    osda_sensitivity=office.at_any_weight(),
-)
+verdicts.show("unseen")
 
 # %% [markdown]
-# [One page](answer.ipynb) draws the tests of symmetric KL together.
+# ### Open-set domain adaptation
 #
+# A network learns from labelled images, the *source*, to label a different set that also holds
+# unknown classes. OSBP (open-set backpropagation) does this by adversarial training, with a binary
+# cross-entropy loss (BCE) of weight λ₁. A later paper replaces BCE by a symmetric Kullback–Leibler
+# divergence (KL). We test both on digits, and on Office-31's photographs of office objects.
+#
+# The [scores](osda.ipynb#the-scores) are in percent. OS is the mean recall over the classes, with
+# "unknown" as one of them. HOS gives "unknown" as much weight as all the others together. AUROC,
+# the area under the ROC curve, asks only how well unknown images are ranked.
+
+# %% tags=["remove-input"]
+verdicts.show("adaptation")
+verdicts.show("labeller", heading="Beyond the papers")
+verdicts.show("yours", heading="Your verdicts")
+
+# %% [markdown]
 # ## Limits
 #
-# **The table and settings of the paper that proposed symmetric KL were not available**, so we test
-# the method's claim and not the paper's numbers. The MNIST verdicts rest on three seeds and, but for
-# the one that names the authors' far longer schedule, on a short training recipe of our own.
-# [Departures](departures.md) lists every difference from the papers.
+# **We could not get the paper that proposed symmetric KL**, so we test its claim and not its
+# numbers. The verdicts on the shape of features rest on three seeds. All but one use a short
+# training schedule of our own, and that one names the authors' schedule. No paper's authors were
+# contacted. [Departures](departures.md) lists every difference from the papers that we know of.

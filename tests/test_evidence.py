@@ -150,12 +150,12 @@ def test_verify_names_a_loss_that_was_swapped_for_another(monkeypatch):
 def test_verify_all_retrains_every_run_and_names_the_one_that_differs(book):
     configs = [osda.Config(backbone="dinov2", steps=20, t=t) for t in (0.3, 0.5, 0.7)]
     recording.record("osda_t", configs, "cpu")
-    assert recording.verify(None, everything=True, device="cpu") == []
+    assert recording.verify([], everything=True, device="cpu") == []
 
     stored = records.required("osda_t")
     stored[-1]["measures"]["auroc"] -= 20
     records.write(book / "data/recorded/osda_t.jsonl.gz", stored)
-    [mismatch] = recording.verify(None, everything=True, device="cpu")
+    [mismatch] = recording.verify([], everything=True, device="cpu")
     assert "t=0.7" in mismatch
     assert "auroc is" in mismatch
 

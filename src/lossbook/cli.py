@@ -91,14 +91,14 @@ def record(
 
 @app.command()
 def verify(
-    study: Annotated[str | None, Argument(help="Default: those recorded in this book.")] = None,
+    studies: Annotated[list[str] | None, Argument(help="Default: all that this book has.")] = None,
     everything: Annotated[bool, Option("--all", help="Retrain every run.")] = False,
     device: Device = "auto",
 ) -> None:
     """Check every recorded setting against today's code, and retrain a sample of the runs."""
     from lossbook.evidence import recording
 
-    if mismatches := recording.verify(study, everything, _checked_device(device)):
+    if mismatches := recording.verify(studies or [], everything, _checked_device(device)):
         raise InputError("Today's code does not match the records:\n" + "\n".join(mismatches))
     print("Today's code matches the records.")
 

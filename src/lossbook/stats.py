@@ -45,6 +45,7 @@ def interval(values: pd.Series) -> Interval:
 
 def where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
     """The rows with these values."""
+    check_names(values, list(table), "column")
     for name, value in values.items():
         table = table[table[name] == value]
     return table

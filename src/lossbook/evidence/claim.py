@@ -112,19 +112,27 @@ def _with_interval(value: float, half: float, places: int) -> str:
     return _text(value, places) + ("" if math.isnan(half) else PLUS_MINUS + _text(half, places))
 
 
-def _rows(claims: Iterable[Claim]) -> Iterator[tuple[str, str, str, str]]:
+class Judged(NamedTuple):
+    claim: str
+    setting: str
+    verdict: str
+    evidence: str
+    published: str = ""
+    studies: Sequence[str] = ()
+
+
+def judge(claims: Iterable[Claim]) -> Iterator[Judged]:
     """Claims are computed as they are drawn, so a study that is not recorded shows up here."""
     try:
         for claim in claims:
-            if stale := " ".join(filter(None, map(records.problem, claim.studies))):
-                yield claim.text, claim.setting, "stale", stale
-            else:
-                yield claim.text, claim.setting, claim.verdict(), claim.evidence()
+            stale = " ".join(filter(None, map(records.problem, claim.studies)))
+            found = ("stale", stale) if stale else (claim.verdict(), claim.evidence())
+            yield Judged(claim.text, claim.setting, *found, claim.published, claim.studies)
     except InputError as error:
-        yield "Not judged yet", "", "no verdict", str(error)
+        yield Judged("Not judged yet", "", "no verdict", str(error))
 
 
 def verdicts(*subjects: Iterable[Claim]) -> pd.DataFrame:
     """A row for each claim: what it says, where it was tested, its verdict and its evidence."""
-    rows = [row for claims in subjects for row in _rows(claims)]
+    rows = [judged[:4] for claims in subjects for judged in judge(claims)]
     return pd.DataFrame(rows, columns=["claim", "tested on", "verdict", "evidence"])

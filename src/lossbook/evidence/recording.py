@@ -152,16 +152,16 @@ POINTS = {
 SHARES = {"within": 0.15, "between": 0.15}
 
 
-def verify(study: str | None, everything: bool, device: str) -> list[str]:
+def verify(studies: Sequence[str], everything: bool, device: str) -> list[str]:
     """Check every fingerprint, then train a sample of runs again. Returns a line a mismatch.
 
-    With no `study`, it checks those that the book around us has recorded, or else the package's.
+    With no `studies`, it checks those that the book around us has recorded, or else the package's.
     With `everything`, every run is trained again.
     """
     defined = topics.studies()
-    check_names([study] if study else [], defined, "study")
+    check_names(studies, defined, "study")
     own = [name for name in defined if records.place(name, topics.books()[0]).is_file()]
-    names = [study] if study else own or list(filter(records.available, defined))
+    names = studies or own or list(filter(records.available, defined))
     todays = {name: Today(topics.configs(name)) for name in names}
 
     mismatches = []

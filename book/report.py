@@ -1,0 +1,128 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Replication report
+#
+# **Which of the papers' claims hold when the experiments are run again?** Those about the shape of
+# features hold, and so does the claim that adversarial training helps a network to adapt to a new
+# domain. We could not show that the face papers' losses beat softmax loss on new classes, or that
+# symmetric KL is a better loss than the one that it replaces.
+#
+# ## Scope
+#
+# | Paper | What it claims | Tested on |
+# |---|---|---|
+# | [Wen et al. (2016)](references.md#wen-et-al-2016) | Center loss makes each class compact, which helps with new classes | MNIST, as in the paper; Omniglot in place of faces |
+# | [Schroff et al. (2015)](references.md#schroff-et-al-2015) | Triplet loss gathers each class and separates it from the rest | MNIST and Omniglot in place of faces |
+# | [Wang et al. (2018)](references.md#wang-et-al-2018), [Deng et al. (2019)](references.md#deng-et-al-2019) | A margin in angle (CosFace, ArcFace) gives better features | MNIST and Omniglot in place of faces |
+# | [Saito et al. (2018)](references.md#saito-et-al-2018) | Adversarial training (OSBP) adapts to a domain that has unknown classes | Digits and Office-31, as in the paper |
+# | [Fu et al. (2019)](references.md#fu-et-al-2019) | In OSBP, a symmetric Kullback–Leibler divergence (KL) beats binary cross-entropy (BCE) | Saito's protocol, as Fu's is unknown to us |
+#
+# ## Method
+#
+# We wrote every loss again in PyTorch, from its equations. Methods that are compared share their
+# network, their batches and their random seeds, and are scored at the last step. Settings were
+# chosen away from the test images, with the exceptions that [Departures](departures.md) lists.
+# Everything ran on one or two processor cores, with no GPU.
+#
+# Each claim becomes two numbers. Their difference is taken seed by seed, a ± gives its 95% interval,
+# and [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. The command under
+# a claim trains its runs again and compares them with the record. The
+# [list of studies](evidence.ipynb#the-studies) says how long each took.
+#
+# ## Results
+#
+# ### Center loss and triplet loss shape features as claimed
+#
+# Every one of these claims is replicated. The papers make them with pictures or in words, so the
+# thresholds are ours. λ is the weight of center loss, and *spread* is a mean squared distance. Most
+# of the fall in spread comes from the whole picture shrinking, and only the rest from
+# [a change of shape](center_lambda.ipynb).
+
+# %% tags=["remove-input"]
+from lossbook import evidence
+
+verdicts = evidence.topic("verdicts")
+verdicts.show("features", sources=True)
+
+# %% [markdown]
+# ### A margin does not clearly help on ten digits
+#
+# A small margin changes accuracy by less than a point, and three seeds cannot tell whether it makes
+# classes more compact. Ten classes in two dimensions are far from the papers' setting.
+
+# %% tags=["remove-input"]
+verdicts.show("margins", sources=True)
+
+# %% [markdown]
+# ### On new classes, softmax loss is hard to beat
+#
+# *One-shot error* is how often a new character is matched wrongly, given one example of each of
+# twenty candidates. There are only 400 such trials, and the intervals leave out their sampling
+# error. [The chapter](unseen.ipynb) sets these errors beside the published ones, some of which are
+# lower.
+
+# %% tags=["remove-input"]
+verdicts.show("unseen", sources=True)
+
+# %% [markdown]
+# ### OSBP helps, and symmetric KL acts mostly as a stronger BCE
+#
+# OS is the mean recall over the classes, with "unknown" as one of them, and is the papers' score.
+# HOS gives "unknown" as much weight as all the others together. AUROC asks only how well unknown
+# images are ranked. λ₁ is the weight of the adversarial loss.
+
+# %% tags=["remove-input"]
+verdicts.show("adaptation", sources=True)
+
+# %% [markdown]
+# The Office-31 verdicts use one of seven recorded pairs of a backbone and a class split.
+# [The others](osda.ipynb#other-backbones-and-splits), and the controls, add this.
+#
+# - **OSBP against the source alone.** OSBP is clearly ahead by OS on six of the seven pairs, and by
+#   HOS on all seven. But by AUROC it is clearly behind on six, and ahead on none.
+# - **At equal weights, symmetric KL is behind.** At λ₁ = 1 it is clearly behind BCE by OS on all
+#   seven pairs, after longer training, and on digits with 100 feature dimensions.
+# - **At matched strength, it is often ahead.** Near the decision boundary its gradient is
+#   [twice that of BCE](boundary_losses.ipynb#two-controls), so we also halved its weight, and
+#   doubled that of BCE. With VGG-16 it is clearly ahead by OS under both controls, and on no
+#   Office-31 pair is it clearly behind under either. On digits it is clearly ahead of BCE at
+#   λ₁ = 2, but clearly behind when its own weight is halved.
+# - **With each weight tuned, they tie on the score that chose it.** This holds when
+#   [the weights are chosen](osda_sensitivity.ipynb#a-fair-contest) by OS, and when they are chosen
+#   by HOS. Either way, symmetric KL is then clearly ahead on the other score.
+#
+# So if you use either loss, tune its weight before you change its formula.
+
+# %% tags=["remove-input"]
+verdicts.show("labeller", sources=True, heading="Beyond the papers")
+verdicts.show("yours", sources=True, heading="Your verdicts")
+
+# %% [markdown]
+# ## What was easy
+#
+# Each loss is a few lines, and can be checked by hand. Wen's pictures appear after two epochs, a
+# small part of the authors' schedule. OSBP's authors published code, and with a frozen backbone one
+# of its runs takes seconds.
+#
+# ## What was hard
+#
+# - **Knowing what was run.** Wen's paper and its code differ in the network and in the centre
+#   update. We know Saito's numbers only at second hand, and none of Fu's settings. Office-31 has
+#   four class splits in use, and their scores cannot be compared.
+# - **Measuring a picture.** Wen's figures have no axis scales, so a tighter class cannot be told
+#   from a smaller picture. We had to choose a ratio that ignores scale.
+# - **Small differences.** On Omniglot the losses differ by about as much as two seeds do.
+# - **Unstable training.** Triplet loss collapses when it mines only the hardest triplets, and
+#   CosFace loses accuracy at the margins used on faces.
+#
+# ## Contact with the authors
+#
+# No paper's authors were contacted, and none has checked this work. A claim that is not supported
+# here may hold in its paper's own setting.

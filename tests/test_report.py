@@ -1,0 +1,179 @@
+"""The front page, the report and the README say only what the records show."""
+
+import re
+
+import pytest
+from prose import says
+from ruamel.yaml import YAML
+
+from lossbook import evidence, stats
+from lossbook.core import files
+from lossbook.evidence import records, topics
+from lossbook.stats import by_seed, where
+
+verdicts, office, features = map(evidence.topic, ["verdicts", "office", "features"])
+PAIRS = [office.cell_study(*cell) for cell in office.CELLS]
+
+
+@pytest.fixture(scope="module")
+def judged():
+    return {part: [found for _, found in verdicts.judged(part)] for part in verdicts.PARTS}
+
+
+def side(difference):
+    """+1 or −1 where an interval is wholly on one side of zero, and otherwise 0."""
+    return int(difference.mean > difference.half) - int(difference.mean < -difference.half)
+
+
+def seeds(*studies):
+    return records.table(*studies).seed.nunique()
+
+
+def test_every_claim_is_judged_and_names_its_data_and_its_records(judged):
+    for found in sum(judged.values(), []):
+        assert found.verdict not in ("stale", "no verdict"), found.evidence
+        assert re.search("±|less than", found.evidence)
+        assert found.setting
+        assert found.studies
+
+
+def test_a_verdicts_link_has_a_heading_to_land_on():
+    for chapter in topics.claims():
+        assert "\n# ## Verdicts\n" in (files.ROOT / f"book/{chapter}.py").read_text("utf-8")
+
+
+def test_a_claim_stays_text_on_the_page():
+    found = evidence.claim.Judged("a < b & <i>", "", "replicated", "OS* is $5 <b>")
+    assert "a &lt; b &amp; &lt;i&gt;" in verdicts.as_html("mine", found, sources=True)
+    assert r"OS\* is \$5 \<b\>" in verdicts.as_markdown(found, sources=True)
+
+
+def test_the_readmes_verdicts_are_the_computed_ones(judged):
+    computed = {(j.claim, j.setting.lower(), j.verdict) for j in sum(judged.values(), [])}
+    readme = (files.ROOT / "README.md").read_text("utf-8")
+    section = readme.split("## Verdicts")[1].split("## ")[0]
+    typed = re.findall(r"(?m)^\| (.+) \| (.+) \| (.+) \|$", section)[1:]
+    assert len(typed) >= 10
+    for claim, setting, verdict in typed:
+        assert (claim, setting.lower(), verdict) in computed
+
+
+def test_the_citation_lists_the_papers_of_the_bibliography():
+    cited = YAML(typ="safe").load(files.ROOT / "CITATION.cff")["references"]
+    assert len(cited) >= 8
+    for paper in cited:
+        says("book/references.md", f"*{paper['title']}*")
+        says("book/references.md", f"# {paper['authors'][0]['family-names']} et al. {paper['year']}")
+
+
+def test_the_shape_of_features(judged):
+    says("report", "Every one of these claims is replicated")
+    assert {found.verdict for found in judged["features"]} == {"replicated"}
+    says("evidence", "On that one, the same claims get the same verdicts")
+    assert set(evidence.verdicts(features.small_network_claims()).verdict) == {"replicated"}
+
+    says("index", "The verdicts on the shape of features rest on three seeds. All but one use a")
+    assert {seeds(*found.studies) for found in judged["features"]} == {3}
+    schedules = [set(records.table(*found.studies).schedule) for found in judged["features"]]
+    assert [each for each in schedules if each != {"short"}] == [{"authors"}]
+
+
+def test_the_fall_in_spread_is_mostly_one_of_scale():
+    says("report", "Most of the fall in spread comes from the whole picture shrinking")
+    says("README.md", "Most of center loss's fall in spread is a change of scale")
+    for studies in features.TRAININGS.values():
+        high, low = (where(records.table(*studies), lam=lam) for lam in (1, 0.001))
+        scale, shape = (by_seed(low, m) / by_seed(high, m) for m in ("between", "within_between"))
+        assert (scale > shape).all()
+        assert (shape > 1).all()
+
+
+def test_the_margins(judged):
+    says("index", "These four verdicts rest on ten digits in two dimensions, with three seeds")
+    runs = records.table("margins")
+    assert (len(judged["margins"]), seeds("margins")) == (4, 3)
+    assert (set(runs.dataset), set(runs.width)) == ({"mnist"}, {2})
+
+    says("report", "changes accuracy by less than a point, and three seeds cannot tell whether")
+    for loss in ("cosface", "arcface"):
+        sides = where(runs, loss=loss, margin=0.1), where(runs, loss=loss, margin=0)
+        accuracy = stats.paired(*sides, "accuracy")
+        assert abs(accuracy.mean) + accuracy.half < 1
+        assert side(stats.paired(*sides, "within_between")) == 0
+
+    says("report", "CosFace loses accuracy at the margins used on faces")
+    accuracy = where(runs, loss="cosface").groupby("margin").accuracy.mean()
+    assert max(accuracy[0.35], accuracy[0.5]) < accuracy[0] - 5
+
+
+def test_triplet_loss_collapses_on_the_hardest_triplets():
+    says("report", "Triplet loss collapses when it mines only the hardest triplets")
+    assert set(where(records.table("triplet_mining"), mining="hardest").status) == {"collapsed"}
+
+
+def test_unseen_classes(judged):
+    says("report", "We could not show that the face papers' losses beat softmax loss on new")
+    assert "replicated" not in {found.verdict for found in judged["unseen"]}
+
+    says("report", "beside the published ones, some of which are lower")
+    errors = records.table("unseen_long").groupby("loss").one_shot_error
+    assert evidence.published(split="omniglot").value.min() < errors.mean().min()
+
+    says("report", "On Omniglot the losses differ by about as much as two seeds do")
+    assert errors.mean().max() - errors.mean().min() < 2 * errors.std().mean()
+
+
+def test_osbp_against_the_source_alone():
+    says("report", "OSBP is clearly ahead by OS on six of the seven pairs, and by HOS on all seven")
+    says("report", "But by AUROC it is clearly behind on six, and ahead on none")
+    cells = list(map(office.methods, PAIRS))
+    for measure, expected in {"os": [0] + [1] * 6, "hos": [1] * 7, "auroc": [-1] * 6 + [0]}.items():
+        gaps = [stats.paired(cell["bce"], cell["source_only"], measure) for cell in cells]
+        assert sorted(map(side, gaps)) == expected
+
+
+def against_bce(study, weight=1, bce_weight=1, measure="os"):
+    runs = records.table(study)
+    first = where(runs, loss="symmetric_kl", lambda1=weight)
+    return side(stats.paired(first, where(runs, loss="bce", lambda1=bce_weight), measure))
+
+
+def test_symmetric_kl_at_equal_weights():
+    says("report", "clearly behind BCE by OS on all seven pairs, after longer training, and on")
+    assert [against_bce(study) for study in [*PAIRS, "osda_long", "digits_wide"]] == [-1] * 9
+
+
+def test_symmetric_kl_at_matched_strength():
+    says("report", "With VGG-16 it is clearly ahead by OS under both controls, and on no Office-31")
+    says("README.md", "at matched strength it is often ahead by OS")
+    for study in PAIRS:
+        controls = against_bce(study, weight=0.5), against_bce(study, bce_weight=2)
+        assert min(controls) >= (1 if "vgg16" in study else 0)
+    says("report", "clearly ahead of BCE at λ₁ = 2, but clearly behind when its own weight is")
+    for study in ("digits_wide", "digits_plane"):
+        assert (against_bce(study, bce_weight=2), against_bce(study, weight=0.5)) == (1, -1)
+
+
+@pytest.mark.parametrize(("chosen_by", "other"), [("os", "hos"), ("hos", "os")])
+def test_symmetric_kl_with_each_weight_tuned(chosen_by, other):
+    says("report", "With each weight tuned, they tie on the score that chose it")
+    says("report", "Either way, symmetric KL is then clearly ahead on the other score")
+    weights = office.chosen_weights(chosen_by)
+    tuned = "osda_lambda1", weights["symmetric_kl"], weights["bce"]
+    assert (against_bce(*tuned, chosen_by), against_bce(*tuned, other)) == (0, 1)
+
+
+def test_the_departures_describe_the_records():
+    says("book/departures.md", "the runs at λ = 0 and 0.01 are in float32 throughout")
+    authors = records.required("lenets_authors") + records.required("lenets_authors_seeds")
+    without = [r["settings"]["lam"] for r in authors if "no native" in r["origin"]["hardware"]]
+    assert without == [0, 0.01]
+
+    says("book/departures.md", "Each loss then had six trials, with one seed, at 400 steps")
+    trials = records.table("unseen_tuning")
+    assert set(trials.groupby(["loss", "seed", "steps"]).size()) == {6}
+    assert (set(trials.steps), seeds("unseen_tuning")) == ({400}, 1)
+
+    says("book/departures.md", "3,000 in all the recorded studies except `osda_long`, which has")
+    for study in office.STUDIES:
+        assert set(records.table(study).steps) == {20_000 if study == "osda_long" else 3000}
