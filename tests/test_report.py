@@ -63,7 +63,9 @@ def test_the_citation_lists_the_papers_of_the_bibliography():
     assert len(cited) >= 8
     for paper in cited:
         says("book/references.md", f"*{paper['title']}*")
-        says("book/references.md", f"# {paper['authors'][0]['family-names']} et al. {paper['year']}")
+        says(
+            "book/references.md", f"# {paper['authors'][0]['family-names']} et al. {paper['year']}"
+        )
 
 
 def test_the_shape_of_features(judged):

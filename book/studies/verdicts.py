@@ -69,7 +69,9 @@ def as_markdown(verdict, sources):
 
 def show(part, sources=False, heading=""):
     """With `sources`, each claim also has the paper's number and the command that repeats it."""
-    from IPython.display import display  # Recording imports this file, and needs no IPython.
+    from IPython.display import (
+        display,
+    )  # Recording imports this file, and needs no IPython.
 
     found = judged(part)
     if not found:
