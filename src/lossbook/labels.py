@@ -89,8 +89,15 @@ LABELS = {
     "claim": "Claim",
     "verdict": "Verdict",
     "evidence": "Evidence",
+    "tested on": "Tested on",
     "study": "Study",
+    "nearest_class": "Nearest class",
+    "runner_up": "Runner-up",
+    "p_unknown": "p(unknown)",
 }
+
+# The columns whose values are names too. The values of any other column are shown as they are.
+NAMED_VALUES = {"loss", "method", "measure", "network", "backbone", "dataset", "split", "distance"}
 
 
 def label(name: object) -> str:

@@ -1,18 +1,29 @@
-"""Code, tables and pictures as cell output, alike on the site, in JupyterLab and in papermill."""
+"""Code, tables and figures as cell output.
+
+Each is given as HTML, for the site and for JupyterLab, and as Markdown or PNG, for the PDF.
+"""
 
 import base64
 import inspect
 import json
+import os
 from collections.abc import Mapping
 from html import escape
 from typing import Any
 
 import pandas as pd
-from IPython.display import HTML, Markdown, display
+from IPython.display import Markdown, display
+from matplotlib.figure import Figure
 
 from lossbook.core import tables
+from lossbook.plots import style
 
 Plot = dict[str, Any]  # What `plots.sliders` makes.
+NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Classes which tell MathJax that a $ is just that.
+
+
+def _display(html: str, markdown: str) -> None:
+    display({"text/html": html, "text/markdown": markdown}, raw=True)
 
 
 def source(*objects: Any) -> None:
@@ -22,46 +33,75 @@ def source(*objects: Any) -> None:
 
 
 def text(sentence: str) -> None:
-    display(HTML(f"<p>{escape(sentence)}</p>"))
+    _display(f'<p class="{NO_MATHS}">{escape(sentence)}</p>', tables.markdown_text(sentence))
 
 
 def alert(sentence: str) -> None:
-    style = "border-left: 4px solid #d55e00; padding-left: 0.6em"
-    display(HTML(f'<p role="alert" style="{style}"><b>{escape(sentence)}</b></p>'))
+    look = "border-left: 4px solid #d55e00; padding-left: 0.6em"
+    html = f'<p role="alert" class="{NO_MATHS}" style="{look}"><b>{escape(sentence)}</b></p>'
+    _display(html, f"**{tables.markdown_text(sentence)}**")
 
 
 def table_html(frame: pd.DataFrame, caption: str) -> str:
-    """Named indexes become columns. Numbers keep four significant digits."""
-    body = tables.flat(frame).to_html(
-        index=False, border=0, na_rep="–", float_format="{:.4g}".format
+    return (
+        f'<div class="lossbook-table {NO_MATHS}"><p>{escape(caption)}</p>'
+        f'<div style="overflow-x: auto">{tables.html(frame)}</div></div>'
     )
-    body = body.replace("_", "_<wbr>")  # So that a long name can wrap on a phone.
-    return f'<div class="lossbook-table"><p><i>{escape(caption)}</i></p>{body}</div>'
+
+
+def _table_markdown(frame: pd.DataFrame, caption: str) -> str:
+    return f"{_caption_markdown(caption)}\n\n{tables.markdown(frame)}\n\n"
+
+
+def _caption_markdown(caption: str) -> str:
+    return f"*{tables.markdown_text(caption.strip())}*" if caption.strip() else ""
 
 
 def table(frame: pd.DataFrame, caption: str) -> None:
-    display(HTML(table_html(frame, caption)))
+    _display(table_html(frame, caption), _table_markdown(frame, caption))
 
 
 def folded_tables(summary: str, frames: Mapping[str, pd.DataFrame]) -> None:
     """Tables by their captions, hidden until `summary` is clicked."""
-    body = "".join(table_html(frame, caption) for caption, frame in frames.items())
-    display(HTML(f"<details><summary>{escape(summary)}</summary>{body}</details>"))
+    html = "".join(table_html(frame, caption) for caption, frame in frames.items())
+    markdown = "".join(_table_markdown(frame, caption) for caption, frame in frames.items())
+    _display(f"<details><summary>{escape(summary)}</summary>{html}</details>", markdown)
 
 
-def picture_html(png: bytes, caption: str, alt: str, slider: Plot | None = None) -> str:
-    """A figure. On the site, `sliders.js` adds any `slider` below the picture."""
+def _base64(png: bytes) -> str:
+    return base64.b64encode(png).decode()
+
+
+def picture_html(
+    png: bytes, caption: str, alt: str, slider: Plot | None = None, for_phones: bytes | None = None
+) -> str:
+    """A figure. On the site, `sliders.js` puts any `slider` in the picture's place."""
     data = json.dumps(slider, separators=(",", ":"), allow_nan=False)
     quoted = escape(data, quote=False).replace("'", "&#39;")  # JSON has many of the other quote.
     plot = f" data-slider='{quoted}'" if slider else ""
-    address = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    narrow = ""
+    if for_phones:
+        address = f"data:image/png;base64,{_base64(for_phones)}"
+        narrow = f'<source media="screen and (max-width: 500px)" srcset="{address}">'
     return (
-        f'<figure class="lossbook-figure"{plot}>'
-        f'<img src="{address}" alt="{escape(alt)}" style="width: 100%; max-width: 700px">'
+        f'<figure class="lossbook-figure {NO_MATHS}"{plot}><picture>{narrow}'
+        f'<img src="data:image/png;base64,{_base64(png)}" alt="{escape(alt)}" '
+        'style="width: 100%; max-width: 700px"></picture>'
         f"<figcaption>{escape(caption)}</figcaption></figure>"
     )
 
 
-def picture(png: bytes, caption: str, alt: str, slider: Plot | None = None) -> None:
-    html = picture_html(png, caption, alt, slider)
-    display({"text/html": html, "image/png": base64.b64encode(png).decode()}, raw=True)
+def figure(drawn: Figure, caption: str, alt: str, slider: Plot | None = None) -> bytes:
+    """Show a matplotlib figure, and return it as a PNG.
+
+    Only the site can use a slider, or a second picture for phones. Its build sets LOSSBOOK_SITE.
+    """
+    png = style.render(drawn)
+    if os.environ.get("LOSSBOOK_SITE"):
+        stacked = None if slider else style.stacked(drawn)
+        html = picture_html(png, caption, alt, slider, stacked and style.render(stacked))
+    else:
+        html = picture_html(png, caption, alt)
+    display({"text/html": html, "image/png": _base64(png)}, raw=True)
+    _display("", _caption_markdown(caption))  # The HTML has its caption, and a PNG cannot.
+    return png

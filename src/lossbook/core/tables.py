@@ -1,30 +1,30 @@
-"""Tables as files: CSV that a spreadsheet opens safely, and LaTeX that needs no package."""
+"""Tables as text: CSV that a spreadsheet opens safely, and HTML, Markdown and LaTeX to be read.
 
+CSV keeps names and numbers as they are. The others have words for headings, and aligned numbers.
+"""
+
+import math
 import re
+import textwrap
 import unicodedata
-from typing import Any
+from collections.abc import Iterable
+from html import escape
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
 
-LONG = 30  # A column with more characters than this in a cell wraps.
-SYMBOLS = {
-    "\\": r"\textbackslash{}", "{": r"\{", "}": r"\}", "$": r"\$", "&": r"\&", "#": r"\#",
-    "%": r"\%", "_": r"\_", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$",
-    '"': r"\texttt{\char34}", "`": r"\`{}", "[": "{[}", "*": "{*}", "\N{NO-BREAK SPACE}": "~",
-    "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "·": r"$\cdot$", "√": r"$\surd$",
-    "≤": r"$\le$", "≥": r"$\ge$", "≠": r"$\ne$", "≈": r"$\approx$", "∞": r"$\infty$",
-    "→": r"$\to$", "←": r"$\gets$", "†": r"$\dagger$", "‡": r"$\ddagger$", "°": r"$^\circ$",
-    "‖": r"$\|$", "–": r"\textendash{}", "—": r"\textemdash{}",
-    "…": r"\ldots{}", "µ": r"$\mu$", "‘": "`{}", "’": "'{}", "“": "``{}",
-    "”": r"\textquotedblright{}",
-    "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}",
-    "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}", "ı": r"\i{}",
-}  # fmt: skip
-GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-ACCENTS = {
-    "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u",
-    "\u0307": ".", "\u0308": '"', "\u030a": "r", "\u030b": "H", "\u030c": "v", "\u0327": "c",
-}  # fmt: skip
+from lossbook import labels
+
+LONG = 30  # Text with more characters than this is prose, which may wrap.
+PLUS_MINUS = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+NUMBER = re.compile(r"[–-]?|\(?[−+-]?\d[\d.,]*(\s±\s[\d.]+)?\)?(\s×\s10\S+|[%×]|\sof\s\d+)?")
+
+# LaTeX's standard fonts have these, with no package. pylatexenc would try others too, and fail.
+TYPESET = re.compile("(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~\xa0-žΑ-ΡΣ-Ωα-ω–—‘’“”…⁰⁴-⁻₀-₉←-↓−√∞≈≠≤≥]")
+# pylatexenc leaves these, which LaTeX misreads, or takes them from a font that is often a bitmap.
+SYMBOLS = {"[": "{[}", "*": "{*}", "|": "$|$", "×": r"$\times$", "†": r"$\dagger$"}
 
 
 def joined(value: Any) -> Any:
@@ -48,63 +48,173 @@ def csv(table: pd.DataFrame) -> bytes:
     return text.encode("utf-8-sig", errors="backslashreplace")
 
 
-def flat(frame: pd.DataFrame) -> pd.DataFrame:
-    """Named indexes become columns."""
-    return frame.reset_index(drop=not any(frame.index.names)).rename_axis(columns=None)
+def numbers(values: Iterable[Any]) -> list[str]:
+    """A column of numbers, or of intervals (mean, half-width), as text with the same decimals."""
+    pairs = [value if isinstance(value, tuple) else (value, math.nan) for value in values]
+    means = [abs(mean) for mean, _ in pairs if mean and math.isfinite(mean)]
+    halves = sorted(half for _, half in pairs if half and math.isfinite(half))
+    if halves:  # One or two digits of the usual half-width.
+        places = -math.floor(math.log10(halves[len(halves) // 2] / 3))
+    else:
+        places = _places(means)
+    return [_number(mean, half, min(max(places, 0), 5)) for mean, half in pairs]
 
 
-def _character(character: str) -> str:
-    """One that LaTeX's standard fonts lack is written as its code, such as [U+732B]."""
-    if character in SYMBOLS:
-        return SYMBOLS[character]
-    if character.isspace():
-        return " "
-    if character.isascii() and character.isprintable():
-        return character
-    if character in GREEK:
-        name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
-        return f"$\\{name.lower() if character.islower() else name.title()}$"
-    plain = unicodedata.normalize("NFKD", character)
-    if plain.isascii() and plain.isalnum():
-        position = unicodedata.decomposition(character).split()[0]
-        return {"<sub>": f"$_{{{plain}}}$", "<super>": f"$^{{{plain}}}$"}.get(position, plain)
-    if plain[0].isascii() and plain[1:] in ACCENTS:
-        return f"\\{ACCENTS[plain[1]]}{{{_character(plain[0])}}}"
-    return f"{{[}}U+{ord(character):04X}]"
+def _places(sizes: list[float]) -> int:
+    """Short numbers, such as settings, are shown exactly. The rest get four digits or so."""
+    if all(float(f"{size:.3g}") == size for size in sizes):
+        return next((n for n in range(5) if all(round(size, n) == size for size in sizes)), 5)
+    for_largest = 3 - math.floor(math.log10(max(sizes)))
+    for_smallest = 1 - math.floor(math.log10(min(sizes)))
+    places = min(max(for_largest, for_smallest), for_largest + 2)
+    return next((n for n in range(places) if all(round(size, n) == size for size in sizes)), places)
 
 
-def _escaped(text: str) -> str:
-    escaped = "".join(map(_character, unicodedata.normalize("NFC", text)))
-    return re.sub(r"([-'])(?=\1)", r"\1{}", escaped)  # Or LaTeX would join the pair into one mark.
-
-
-def _text(value: Any) -> str:
-    if pd.api.types.is_scalar(value) and pd.isna(value):
+def _number(mean: float, half: float, places: int) -> str:
+    if math.isnan(mean):
         return "–"
-    if pd.api.types.is_float(value):
-        return f"{value:.4g}".replace("-", "−")
-    return str(value)
+    parts = [mean] if math.isnan(half) else [mean, half]
+    size = max(map(abs, parts))
+    if 0 < size < min(1e-4, 10**-places):  # It would be a row of zeros.
+        power = math.floor(math.log10(size))
+        text = PLUS_MINUS.join(f"{part / 10**power:z.1f}" for part in parts)
+        text = text if math.isnan(half) else f"({text})"
+        text += f" × 10{str(power).translate(SUPERSCRIPTS)}"
+    else:
+        text = PLUS_MINUS.join(f"{part:z.{places}f}" for part in parts)
+    return text.replace("-", "−")
 
 
-def latex(frame: pd.DataFrame, caption: str) -> bytes:
-    """A table to `\\input` into any document. Numbers keep four significant digits."""
-    columns = [[_text(value) for value in (name, *column)] for name, column in flat(frame).items()]
-    long = [max(map(len, column)) > LONG for column in columns]
-    wrapped = f"p{{{0.7 / max(2, sum(long)):.2f}\\linewidth}}"
-    layout = "".join(wrapped if is_long else "l" for is_long in long)
-    rows = [" & ".join(map(_escaped, row)) + r" \\" for row in zip(*columns, strict=True)]
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    holds: Literal["numbers", "names", "prose"]
+
+    def padded(self) -> list[tuple[str, str]]:
+        """Each cell, and the unseen text that lines its mean up with the others in the column."""
+        tails = [re.search(r"(\s±\s[\d.]+)?$", text)[0] for text in self.cells]  # type: ignore[index]
+        longest = max(tails, key=len, default="") if self.holds == "numbers" else ""
+        unseen = ["0" * (len(longest) - len(tail)) if tail else longest for tail in tails]
+        return list(zip(self.cells, unseen, strict=True))
+
+
+def columns(frame: pd.DataFrame) -> list[Column]:
+    """A table as a reader sees it. Named indexes become columns."""
+    flat = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    return [_column(name, values.tolist()) for name, values in flat.items()]
+
+
+def _column(name: object, values: list[Any]) -> Column:
+    values = [math.nan if pd.isna(value) is True else value for value in values]
+    texts = iter(numbers(filter(_is_number, values)))
+    words = labels.label if name in labels.NAMED_VALUES else str
+    cells = [next(texts) if _is_number(value) else words(joined(value)) for value in values]
+    heading = labels.label(", ".join(map(str, name)) if isinstance(name, tuple) else name)
+    if all(map(NUMBER.fullmatch, cells)):
+        return Column(heading, cells, "numbers")
+    return Column(heading, cells, "prose" if max(map(len, cells)) > LONG else "names")
+
+
+def _is_number(value: Any) -> bool:
+    is_interval = isinstance(value, tuple) and hasattr(value, "half")
+    return is_interval or pd.api.types.is_float(value) or pd.api.types.is_integer(value)
+
+
+def _rows(cells: Iterable[list[str]]) -> list[tuple[str, ...]]:
+    return list(zip(*cells, strict=True))
+
+
+def html(frame: pd.DataFrame) -> str:
+    """Alignment and wrapping are inline, so that they hold in JupyterLab too."""
+    cells = []
+    for column in columns(frame):
+        side = "right" if column.holds == "numbers" else "left"
+        wrap = "normal" if column.holds == "prose" else "nowrap"
+        heading = escape(column.heading)
+        start = (
+            f'<td class="{column.holds}" data-heading="{heading}" '
+            f'style="text-align: {side}; white-space: {wrap}">'
+        )
+        cells.append([f'<th scope="col" style="text-align: {side}">{_unbroken(heading)}</th>'])
+        for text, unseen in column.padded():
+            padding = f'<span style="visibility: hidden">{unseen}</span>' if unseen else ""
+            text = _unbroken(escape(text)) if column.holds == "prose" else escape(text)
+            cells[-1].append(f"{start}{text}{padding}</td>")
+    rows = [f"<tr>{''.join(row)}</tr>" for row in _rows(cells)]
+    return f"<table><thead>{''.join(rows[:1])}</thead><tbody>{''.join(rows[1:])}</tbody></table>"
+
+
+def _unbroken(text: str) -> str:
+    """A browser would end a line at the hyphen of VGG-16, or before a unit."""
+    return re.sub(r"\S+ \(%\)|\b\w+-\w+", r'<span style="white-space: nowrap">\g<0></span>', text)
+
+
+def markdown(frame: pd.DataFrame) -> str:
+    cells = []
+    for heading, texts, holds in columns(frame):
+        rule = "--:" if holds == "numbers" else ":--"
+        cells.append([markdown_text(heading), rule, *map(markdown_text, texts)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in _rows(cells))
+
+
+def markdown_text(text: str) -> str:
+    """One line, in which no character means anything."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", re.sub(r"[ \t\r\n]+", " ", text))
+
+
+def latex(frame: pd.DataFrame, caption: str, label: str = "") -> bytes:
+    """A table to `\\input` into any document, as it needs no package."""
+    table = columns(frame)
+    prose = sum(column.holds == "prose" for column in table)
+    layouts = {"numbers": "r", "names": "l", "prose": f"p{{{0.7 / max(2, prose):.2f}\\linewidth}}"}
+    rows = [" & ".join(row) + r" \\" for row in _rows(map(_latex_cells, table))]
+    key = re.sub(r"[^\w:.-]+", "-", label, flags=re.ASCII)
     lines = [
         r"\begin{table}[htbp]",
         r"\small",
-        rf"\caption{{{_escaped(caption)}}}",
-        r"\centerline{%",  # A wide table spreads into both margins.
-        rf"\begin{{tabular}}{{{layout or 'l'}}}",
+        rf"\caption{{{_latex_text(caption)}}}" + (rf"\label{{{key}}}" if key else ""),
+        r"\smallskip",
+        r"\sbox0{%",
+        rf"\begin{{tabular}}{{{''.join(layouts[column.holds] for column in table) or 'l'}}}",
         r"\hline",
         *rows[:1],
         r"\hline",
         *rows[1:],
         r"\hline",
-        r"\end{tabular}}",
+        r"\end{tabular}}%",
+        "% A wide table shrinks to fit if graphicx is loaded, and else spreads into both margins.",
+        r"\ifdim\wd0>\linewidth\ifdefined\resizebox",
+        r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
+        r"\centerline{\usebox0}",
         r"\end{table}",
     ]
     return "".join(f"{line}\n" for line in lines).encode("ascii")
+
+
+def _latex_cells(column: Column) -> list[str]:
+    """The heading, which takes several lines sooner than widen its column, and the cells."""
+    room = max([12, *map(len, column.cells)])
+    lines = textwrap.wrap(column.heading, room, break_long_words=False, break_on_hyphens=False)
+    heading = r"\\".join(map(_latex_text, lines))
+    if len(lines) > 1:
+        side = "r" if column.holds == "numbers" else "l"
+        heading = rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{heading}\end{{tabular}}"
+    cells = [
+        _latex_text(text) + (rf"\phantom{{{_latex_text(unseen)}}}" if unseen else "")
+        for text, unseen in column.padded()
+    ]
+    return [heading, *cells]
+
+
+def _latex_text(text: str) -> str:
+    """A character that LaTeX lacks is written as its code, such as [U+732B]."""
+    pieces = []
+    for character in re.sub(r"[^\S\xa0]", " ", unicodedata.normalize("NFC", text)):
+        if character in SYMBOLS:
+            pieces.append(SYMBOLS[character])
+        elif TYPESET.match(character):
+            pieces.append(unicode_to_latex(character))
+        else:
+            pieces.append(f"{{[}}U+{ord(character):04X}]")
+    # LaTeX would join two hyphens into one dash.
+    return re.sub("-(?=-)", "-{}", "".join(pieces))

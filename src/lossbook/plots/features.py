@@ -1,164 +1,209 @@
-"""Pictures of the features that a loss has shaped."""
+"""Scatter plots of the features that a loss has shaped, at any width and number of classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
-from lossbook.plots.plane import Plane, scatter, square
-from lossbook.plots.style import (
-    BLUE,
-    WIDTH,
-    flag,
-    legend,
-    method_colours,
-    panels,
-    set_title,
-    styled,
-    two_histograms,
-)
+from lossbook.core.errors import InputError
+from lossbook.plots import style
+from lossbook.plots.style import NO_CLASS, WIDTH, class_colours, styled
 from lossbook.runs import Run
 
+MOST_POINTS = 10_000
+MOST_NAMED = 40  # Classes. More names would bury the points, and so would more centres.
+PIXELS = 500  # Across the tinted regions.
 
-def _squares(count: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
-    side = min(WIDTH / min(count, columns), 5)
-    return panels(count, columns, height=side + 0.4)
+
+@styled
+def feature_grid(runs: Sequence[Run], columns: int = 2, title: str = "{name}") -> Figure:
+    """The test features of each run, with any centres. `title` may name its settings."""
+    if not runs or columns < 1:
+        raise InputError("A feature grid needs at least one run and one column")
+    figure, grid = squares(len(runs), columns)
+    for axes, run in zip(grid, runs, strict=True):
+        style.set_title(axes, title.format_map(run.settings | {"name": run.name}))
+        draw_run(axes, run)
+    return share_axis_names(figure)
 
 
-def _share_axis_names(figure: Figure) -> Figure:
-    """Where every panel shows the features as they are, say so once, and leave the room to them."""
-    names = {(axes.get_xlabel(), axes.get_ylabel()) for axes in figure.axes}
-    if len(figure.axes) > 1 and names == {("feature 1", "feature 2")}:
-        for axes in figure.axes:
-            axes.set(xlabel="", ylabel="")
-        figure.supxlabel("feature 1")
-        figure.supylabel("feature 2")
+def squares(count: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
+    """A figure with room for `count` square panels and their titles."""
+    side = min(WIDTH / min(count, columns), 3.8)
+    return style.panels(count, columns, height=side + 0.15)
+
+
+def share_axis_names(figure: Figure) -> Figure:
+    """Where all panels have the same axes, name only the outer ones, and leave the room to data."""
+    if len({(axes.get_xlabel(), axes.get_ylabel()) for axes in figure.axes}) == 1:
+        columns = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+        for index, axes in enumerate(figure.axes):
+            axes.xaxis.label.set_visible(index >= len(figure.axes) - columns)
+            axes.yaxis.label.set_visible(index % columns == 0)
     return figure
 
 
-def _test_features(axes: Axes, run: Run) -> None:
-    if flag(axes, run.status):
-        scatter(axes, run["test_features"], run["test_labels"], run.classes, run.centers)
+def draw_run(axes: Axes, run: Run) -> None:
+    """A run's test features, and a flag if it failed."""
+    if style.flag(axes, run.status):
+        centers = None if has_new_classes(run) else run.centers
+        scatter(axes, run["test_features"], run["test_labels"], run.classes, centers)
     if run.status == "collapsed":
         # The axes zoom in on whatever is left, so a speck can look like a picture.
         span = np.ptp(run["test_features"], axis=0).max()
         axes.set_xlabel(f"{axes.get_xlabel()}\nall points span {span:.2g}")
 
 
-def _needs_room(run: Run) -> bool:
-    """Whether its panel has words in it: the names of classes, or those of a projection."""
-    if run.status == "diverged":
-        return False
-    return run["test_features"].shape[1] > 2 or max(map(len, run.classes)) > 2
+def has_new_classes(run: Run) -> bool:
+    """If so, its centres and its classifier belong to other classes than its test images."""
+    return "pair_auroc" in run.arrays
 
 
-@styled
-def feature_grid(runs: Sequence[Run], columns: int = 2, title: str = "{name}") -> Figure:
-    """The test features of each run, with any centres. `title` may name its settings."""
-    if any(map(_needs_room, runs)):
-        columns = min(columns, 2)
-    figure, grid = _squares(len(runs), columns)
-    for axes, run in zip(grid, runs, strict=True):
-        set_title(axes, title.format_map(run.settings | {"name": run.name}))
-        _test_features(axes, run)
-    return _share_axis_names(figure)
+class Plane:
+    """The view that suits some features (N, width).
+
+    Two dimensions are drawn as they are. More are projected on their first two principal
+    components. One is drawn from left to right, in a row for each class.
+    """
+
+    def __init__(self, features: np.ndarray) -> None:
+        self.width = features.shape[1]
+        if self.width > 2:
+            self.mean = features.mean(axis=0, dtype=float)
+            centred = features - self.mean
+            _, directions = np.linalg.eigh(centred.T @ centred)  # From least variance to most.
+            self.components = directions[:, [-1, -2]]
+
+    def place(self, features: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Where features (N, width) lie on the page: (N, 2).
+
+        At width 1, `rows` are their heights: by default 0, 1, 2..., which suits class centres.
+        """
+        if self.width > 2:
+            return (features - self.mean) @ self.components
+        if self.width == 1:
+            return np.column_stack([features, range(len(features)) if rows is None else rows])
+        return features
+
+    def place_by_class(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The same, with each class's row given some thickness."""
+        jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(labels))
+        return self.place(features, labels + jitter)
+
+    def axis_names(self, features: np.ndarray) -> tuple[str, str]:
+        """What the two axes show of these features."""
+        if self.width == 1:
+            return "Feature 1", "Class"
+        if self.width == 2:
+            return "Feature 1", "Feature 2"
+        total = features.var(axis=0, dtype=float).sum()
+        first, second = self.place(features).var(axis=0) / (total or 1)
+        return (
+            f"PCA 1, {first:.0%} of variance\n(projected from {self.width}-D)",
+            f"PCA 2, {second:.0%}",
+        )
 
 
-@styled
-def petals(run: Run) -> Figure:
-    """Training and test features, side by side, in the same plane."""
-    figure, grid = _squares(2)
-    for axes, part, title in zip(grid, ["train", "test"], ["Training", "Test"], strict=True):
-        set_title(axes, f"{title} images")
-        if flag(axes, run.status):
-            plane = Plane(run["train_features"])
-            scatter(axes, run[f"{part}_features"], run[f"{part}_labels"], run.classes, plane=plane)
-    return _share_axis_names(figure)
+def with_unknown(
+    labels: np.ndarray, classes: Sequence[str]
+) -> tuple[np.ndarray, list[str], list[str]]:
+    """Labels, names and colours, where the images of no class form a last class, in grey.
+
+    Those have the label -100 or, in adaptation, the number after the known classes.
+    """
+    names, colours = list(classes), class_colours(classes)
+    known = (labels >= 0) & (labels < len(classes))
+    if known.all():
+        return labels, names, colours
+    return np.where(known, labels, len(classes)), [*names, "unknown"], [*colours, NO_CLASS]
 
 
-@styled
-def formation(run: Run) -> Figure:
-    """The same test images at several moments of training, in the plane of the last."""
-    if run.status == "diverged":
-        return feature_grid([run])
-    snapshots = run["snapshots"]
-    plane, labels = Plane(snapshots[-1]), run["test_labels"][: snapshots.shape[1]]
-    figure, grid = _squares(len(snapshots))
-    flag(grid[-1], run.status)
-    for moment, axes in enumerate(grid):
-        set_title(axes, f"After step {run['snapshot_steps'][moment]}")
-        centers = None if run.centers is None else run["snapshot_centers"][moment]
-        scatter(axes, snapshots[moment], labels, run.classes, centers, plane)
-    return _share_axis_names(figure)
+def scatter(
+    axes: Axes,
+    features: np.ndarray,
+    labels: np.ndarray,
+    classes: Sequence[str],
+    centers: np.ndarray | None = None,
+    plane: Plane | None = None,
+) -> None:
+    """Features (N, width) by class, with any centres (K, width) as white dots.
+
+    They are seen in the plane that suits them, unless another is given.
+    """
+    plane = plane or Plane(features)
+    labels, names, colours = with_unknown(labels, classes)
+    points = everything = plane.place_by_class(features, labels)
+    shown = sample(len(points), MOST_POINTS)
+    size = np.clip(6000 / len(shown), 1.5, 8)
+    x, y = points[shown].T
+    axes.scatter(x, y, c=to_rgba_array(colours)[labels[shown]], s=size, alpha=0.7, linewidths=0)
+    if centers is not None and len(centers) <= MOST_NAMED:
+        x, y = plane.place(centers).T
+        axes.scatter(x, y, c="white", edgecolors="black", s=7, linewidths=0.5, zorder=4.5)
+        everything = np.vstack([points, plane.place(centers)])
+
+    across, up = plane.axis_names(features)
+    axes.set(xlabel=across, ylabel=up)
+    if plane.width == 1:
+        headroom = 0.14 * len(names) if axes.texts else 0  # For the flag of a failed run.
+        axes.set_ylim(len(names) - 0.5, -0.5 - headroom)
+        axes.locator_params(axis="x", nbins=3)
+        style.name_ticks(axes.yaxis, names, most=12)
+    else:
+        square(axes, everything)
+        name_clusters(axes, points, labels, classes)
+        if len(names) > len(classes):
+            axes.text(
+                1, 1, "grey: unknown", transform=axes.transAxes, ha="right", va="top",
+                color=style.ink(NO_CLASS), size="small", in_layout=False,
+            )  # fmt: skip
 
 
-@styled
-def centers_and_means(run: Run) -> Figure:
-    """Training features, with each learned centre and each class's true mean."""
-    figure, [axes] = _squares(1)
-    if flag(axes, run.status):
-        features = run["train_features"]
-        plane = Plane(features)
-        scatter(axes, features, run["train_labels"], run.classes, run["centers"], plane)
-        centers, means = plane.place(run["centers"]), plane.place(run["class_means"])
-        axes.plot(
-            *centers.T, "o", ms=9, mfc="white", mec="black", zorder=4.6,
-            label="centre, from mini-batches",
-        )  # fmt: skip
-        axes.plot(*means.T, "k+", zorder=4.7, label="mean of all training images")
-        legend(figure, *axes.get_legend_handles_labels())
-    return figure
+def sample(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` rows. They are shuffled, so that no class is left out or buried."""
+    return np.random.default_rng(0).permutation(count)[:most]
 
 
-@styled
-def center_paths(paths: Mapping[str, np.ndarray], mean: np.ndarray) -> Figure:
-    """Where one centre (steps, width) went under each condition, and its true `mean` (width,)."""
-    visited = np.vstack([*paths.values(), mean])
-    plane = Plane(visited)
-    across, up = plane.axis_names(visited)
-    figure, grid = panels(len(paths), columns=3, height=2.9)
-    for axes, (title, path) in zip(grid, paths.items(), strict=True):
-        set_title(axes, title)
-        axes.plot(*plane.place(path).T, color=BLUE, linewidth=0.6)
-        if plane.width == 1:
-            axes.axvline(mean[0], color="black", linewidth=0.8)
-            axes.sharex(grid[0])
-        else:
-            axes.plot(*plane.place(mean), "k+", markersize=11)
-            square(axes, plane.place(visited))
-        axes.locator_params(axis="x", nbins=2)
-        axes.label_outer()
-    figure.supxlabel(across.replace("\n", " "))
-    grid[0].set_ylabel("step" if plane.width == 1 else up)
-    return figure
+def square(axes: Axes, points: np.ndarray) -> None:
+    """Equal axes that hold all the points (N, 2), with their scale shown in full."""
+    x, y = (points.min(axis=0).astype(float) + points.max(axis=0)) / 2
+    reach = 0.6 * float(np.ptp(points, axis=0).max()) + 1e-5
+    axes.set(xlim=(x - reach, x + reach), ylim=(y - reach, y + reach), aspect="equal")
+    axes.locator_params(nbins=4 if reach > 0.1 else 3)  # Long numbers need more room.
+    axes.ticklabel_format(useOffset=False)
 
 
-@styled
-def pair_histograms(pairs: Mapping[int, tuple[np.ndarray, np.ndarray]], status: str) -> Figure:
-    """Squared distances of positive and of negative pairs, a panel for each moment."""
-    figure, grid = panels(len(pairs), height=3.3)
-    for axes, (step, (same, different)) in zip(grid, pairs.items(), strict=True):
-        bins = np.histogram_bin_edges(np.concatenate([same, different]).astype(float), 40)
-        two_histograms(axes, {"same class": same, "different classes": different}, bins, "percent")
-        set_title(axes, f"After step {step}")
-        axes.set(xlabel="squared distance", ylabel="% of pairs")
-    legend(figure, *grid[0].get_legend_handles_labels())
-    flag(grid[-1], status)
-    return figure
+def tip(cluster: np.ndarray, middle_of_all: np.ndarray) -> np.ndarray:
+    """The outer end of a cluster (N, 2), where its name is least in the way."""
+    middle = np.median(cluster, axis=0)
+    outward = middle - middle_of_all
+    outward = outward / (np.linalg.norm(outward) or 1)
+    return middle + np.quantile((cluster - middle) @ outward, 0.95) * outward
 
 
-@styled
-def curves_and_features(runs: Mapping[str, Run], level: float, level_name: str) -> Figure:
-    """The loss curve of each named run against a dashed `level`, and the last run's features."""
-    figure, (curves, plane) = panels(2, height=4.2)
-    for (name, run), colour in zip(runs.items(), method_colours(len(runs)), strict=True):
-        if run.status != "diverged":
-            curves.plot(run["loss_curve"], color=colour, label=name)
-    curves.axhline(level, color="black", linewidth=0.8, linestyle="--", label=level_name)
-    curves.set(xlabel="step", ylabel="loss", ylim=(0, 3 * level or None))
-    legend(figure, *curves.get_legend_handles_labels())
-    last = list(runs)[-1]
-    set_title(plane, last)
-    _test_features(plane, runs[last])
-    return figure
+def name_clusters(
+    axes: Axes, points: np.ndarray, labels: np.ndarray, classes: Sequence[str]
+) -> None:
+    """Write each class's name beside its points (N, 2). Images of no class get no name."""
+    present = np.intersect1d(labels, range(len(classes)))
+    if len(present) > MOST_NAMED:
+        style.note(axes, f"{len(present):,} classes")
+        return
+    colours, middle = class_colours(classes), points.mean(axis=0)
+    names = [
+        style.Annotation(classes[label], tip(points[labels == label], middle), colours[label])
+        for label in present
+    ]
+    style.annotate(axes, names, avoid=points[sample(len(points), 2000)])
+
+
+def shade(axes: Axes, classify: Callable[[np.ndarray], np.ndarray], colours: Sequence[str]) -> None:
+    """Tint the background by the class that `classify` gives to points (N, 2)."""
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    x, y = np.meshgrid(np.linspace(left, right, PIXELS), np.linspace(bottom, top, PIXELS))
+    rows = np.stack([x, y], axis=-1).astype(np.float32)
+    classes = np.stack([classify(row) for row in rows])
+    tints = to_rgba_array(colours, alpha=0.2)[classes]
+    axes.imshow(tints, origin="lower", extent=(left, right, bottom, top), zorder=0)
