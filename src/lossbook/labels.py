@@ -1,5 +1,7 @@
 """The words that figures and tables show for a column's name or a loss's. Files keep the names."""
 
+import re
+
 GREEK = {
     "alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "epsilon": "ε", "eta": "η", "theta": "θ",
     "kappa": "κ", "lam": "λ", "lambda": "λ", "mu": "μ", "xi": "ξ", "rho": "ρ", "sigma": "σ",
@@ -103,9 +105,10 @@ NAMED_VALUES = {"loss", "method", "measure", "network", "backbone", "dataset", "
 def label(name: object) -> str:
     """`os_star` is "OS* (%)", `gamma2` is γ₂, and a name with no label stays as it is.
 
-    A list of names, such as "vgg16, caltech" or "center, λ = 0.1", is labelled part by part.
+    A title such as "vgg16, caltech" or "softmax (λ = 0)" is labelled part by part.
     """
-    return ", ".join(LABELS.get(part) or _symbol(part) for part in str(name).split(", "))
+    parts = re.split(r"(, |: | \()", str(name))
+    return "".join(LABELS.get(part) or _symbol(part) for part in parts)
 
 
 def is_percentage(name: str) -> bool:

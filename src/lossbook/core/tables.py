@@ -53,10 +53,8 @@ def numbers(values: Iterable[Any]) -> list[str]:
     pairs = [value if isinstance(value, tuple) else (value, math.nan) for value in values]
     means = [abs(mean) for mean, _ in pairs if mean and math.isfinite(mean)]
     halves = sorted(half for _, half in pairs if half and math.isfinite(half))
-    if halves:  # One or two digits of the usual half-width.
-        places = -math.floor(math.log10(halves[len(halves) // 2] / 3))
-    else:
-        places = _places(means)
+    # Intervals get one or two digits of their usual half-width.
+    places = -math.floor(math.log10(halves[len(halves) // 2] / 3)) if halves else _places(means)
     return [_number(mean, half, min(max(places, 0), 5)) for mean, half in pairs]
 
 

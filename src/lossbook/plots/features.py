@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from lossbook.core.errors import InputError
 from lossbook.plots import style
@@ -14,6 +15,7 @@ from lossbook.runs import Run
 
 MOST_POINTS = 10_000
 MOST_NAMED = 40  # Classes. More names would bury the points, and so would more centres.
+MOST_LETTERS = 100  # Of all the names that are written in one panel.
 PIXELS = 500  # Across the tinted regions.
 
 
@@ -23,16 +25,28 @@ def feature_grid(runs: Sequence[Run], columns: int = 2, title: str = "{name}") -
     if not runs or columns < 1:
         raise InputError("A feature grid needs at least one run and one column")
     figure, grid = squares(len(runs), columns)
+    # Where all panels have the same classes, and no room for their names, one key serves them all.
+    class_sets = {tuple(run.classes) for run in runs if run.status != "diverged"}
+    classes = class_sets.pop() if len(class_sets) == 1 else ()
+    room = MOST_LETTERS if min(len(runs), columns) <= 2 else MOST_LETTERS // 4
+    needs_key = _letters(classes) > room and len(classes) <= MOST_NAMED
     for axes, run in zip(grid, runs, strict=True):
         style.set_title(axes, title.format_map(run.settings | {"name": run.name}))
-        draw_run(axes, run)
+        draw_run(axes, run, named=not needs_key)
+    if needs_key:
+        dots = [Line2D([], [], color=c, marker="o", linestyle="") for c in class_colours(classes)]
+        style.key(figure, dots, [style.shortened(name) for name in classes])
     return share_axis_names(figure)
+
+
+def _letters(names: Sequence[str]) -> int:
+    return sum(len(style.shortened(name)) for name in names)
 
 
 def squares(count: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
     """A figure with room for `count` square panels and their titles."""
     side = min(WIDTH / min(count, columns), 3.8)
-    return style.panels(count, columns, height=side + 0.15)
+    return style.panels(count, columns, height=side + 0.3)
 
 
 def share_axis_names(figure: Figure) -> Figure:
@@ -45,11 +59,11 @@ def share_axis_names(figure: Figure) -> Figure:
     return figure
 
 
-def draw_run(axes: Axes, run: Run) -> None:
+def draw_run(axes: Axes, run: Run, named: bool = True) -> None:
     """A run's test features, and a flag if it failed."""
     if style.flag(axes, run.status):
         centers = None if has_new_classes(run) else run.centers
-        scatter(axes, run["test_features"], run["test_labels"], run.classes, centers)
+        scatter(axes, run["test_features"], run["test_labels"], run.classes, centers, named=named)
     if run.status == "collapsed":
         # The axes zoom in on whatever is left, so a speck can look like a picture.
         span = np.ptp(run["test_features"], axis=0).max()
@@ -127,6 +141,7 @@ def scatter(
     classes: Sequence[str],
     centers: np.ndarray | None = None,
     plane: Plane | None = None,
+    named: bool = True,
 ) -> None:
     """Features (N, width) by class, with any centres (K, width) as white dots.
 
@@ -153,7 +168,8 @@ def scatter(
         style.name_ticks(axes.yaxis, names, most=12)
     else:
         square(axes, everything)
-        name_clusters(axes, points, labels, classes)
+        if named:
+            name_clusters(axes, points, labels, classes)
         if len(names) > len(classes):
             axes.text(
                 1, 1, "grey: unknown", transform=axes.transAxes, ha="right", va="top",
@@ -188,7 +204,7 @@ def name_clusters(
 ) -> None:
     """Write each class's name beside its points (N, 2). Images of no class get no name."""
     present = np.intersect1d(labels, range(len(classes)))
-    if len(present) > MOST_NAMED:
+    if len(present) > MOST_NAMED or _letters([classes[n] for n in present]) > 2 * MOST_LETTERS:
         style.note(axes, f"{len(present):,} classes")
         return
     colours, middle = class_colours(classes), points.mean(axis=0)

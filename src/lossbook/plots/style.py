@@ -126,7 +126,7 @@ def stacked(figure: Figure) -> Figure | None:
     first = figure.panels[0]
     height = figure.get_figheight() / first.get_gridspec().nrows  # type: ignore[union-attr]
     is_square = any(axes.get_aspect() == 1 for axes in figure.panels)
-    height = PHONE_WIDTH if is_square else height
+    height = PHONE_WIDTH + 0.15 if is_square else height
     figure.set_size_inches(PHONE_WIDTH, height * len(figure.panels))
     column = figure.add_gridspec(len(figure.panels))
     for row, axes in enumerate(figure.panels):
@@ -136,8 +136,8 @@ def stacked(figure: Figure) -> Figure | None:
         axes.tick_params(labelleft=True, labelbottom=True)
         axes.xaxis.label.set_visible(True)
         axes.yaxis.label.set_visible(True)
-    for old in list(figure.legends):
-        old.remove()
+    wide_legends, figure.legends = figure.legends, []
+    for old in wide_legends:
         key(figure, old.legend_handles, [text.get_text() for text in old.texts])
     return figure
 
@@ -202,8 +202,9 @@ def key(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     names = [textwrap.fill(shortened(name, 60), room) for name in names]
     columns = max(1, room // (max(map(len, names), default=0) + 5))
     rows = math.ceil(len(names) / columns)
-    figure.set_figheight(figure.get_figheight() + 0.17 * rows)
-    figure.legend(handles, names, loc="outside upper center", ncols=columns, columnspacing=1.2)
+    figure.set_figheight(figure.get_figheight() + 0.15 * rows)
+    spacing: dict[str, Any] = {"columnspacing": 1.2, "handletextpad": 0.4, "labelspacing": 0.4}
+    figure.legend(handles, names, loc="outside upper center", ncols=columns, **spacing)
 
 
 def name_ticks(
