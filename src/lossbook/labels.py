@@ -22,7 +22,7 @@ LABELS = {
     "symmetric_kl": "Symmetric KL",
     "recipe": "Labeller",
     # Networks and data
-    "lenets": "LeNets++",
+    "lenets++": "LeNets++",
     "vgg16": "VGG-16",
     "resnet50": "ResNet-50",
     "dinov2": "DINOv2",
@@ -43,6 +43,7 @@ LABELS = {
     "width": "Feature width",
     "size": "Image size",
     "augment": "Augmentation",
+    "training": "Training",
     "schedule": "Schedule",
     "epochs": "Epochs",
     "steps": "Training steps",
@@ -87,6 +88,7 @@ LABELS = {
     # Other headings
     "measure": "Measure",
     "mean": "Mean",
+    "median": "Median",
     "failed runs": "Failed runs",
     "claim": "Claim",
     "verdict": "Verdict",

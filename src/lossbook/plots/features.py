@@ -51,8 +51,11 @@ def squares(count: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
 
 def share_axis_names(figure: Figure) -> Figure:
     """Where all panels have the same axes, name only the outer ones, and leave the room to data."""
+    rows, columns = figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    # matplotlib's layout cuts off the text around square panels, unless it has height to spare.
+    breaks = max((axes.get_title() + axes.get_xlabel()).count("\n") for axes in figure.axes)
+    figure.set_figheight(figure.get_figheight() + 0.2 * breaks * rows)
     if len({(axes.get_xlabel(), axes.get_ylabel()) for axes in figure.axes}) == 1:
-        columns = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
         for index, axes in enumerate(figure.axes):
             axes.xaxis.label.set_visible(index >= len(figure.axes) - columns)
             axes.yaxis.label.set_visible(index % columns == 0)

@@ -126,12 +126,12 @@ def stacked(figure: Figure) -> Figure | None:
     first = figure.panels[0]
     height = figure.get_figheight() / first.get_gridspec().nrows  # type: ignore[union-attr]
     is_square = any(axes.get_aspect() == 1 for axes in figure.panels)
-    height = PHONE_WIDTH + 0.15 if is_square else height
+    height = PHONE_WIDTH + 0.25 if is_square else height
     figure.set_size_inches(PHONE_WIDTH, height * len(figure.panels))
     column = figure.add_gridspec(len(figure.panels))
     for row, axes in enumerate(figure.panels):
         axes.set_subplotspec(column[row])
-        set_title(axes, axes.get_title())
+        axes.title.set_text(_fitted(axes, axes.get_title()))
         # Each panel now needs the names that it shared with its neighbours.
         axes.tick_params(labelleft=True, labelbottom=True)
         axes.xaxis.label.set_visible(True)
@@ -186,9 +186,13 @@ def shortened(name: str, most: int = 21) -> str:
 
 def set_title(axes: Axes, title: str) -> None:
     """A title in words, wrapped to the width of its panel."""
+    axes.set_title(_fitted(axes, label(title)))
+
+
+def _fitted(axes: Axes, title: str) -> str:
     inches = axes.figure.bbox.width / axes.figure.dpi / axes.get_gridspec().ncols  # type: ignore[union-attr]
     room = max(8, int(LETTERS_AN_INCH * (inches - 0.1)))
-    axes.set_title("\n".join(textwrap.fill(label(line), room) for line in title.splitlines()))
+    return "\n".join(textwrap.fill(line, room) for line in title.splitlines())
 
 
 def legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:

@@ -43,7 +43,7 @@ def against(table: pd.DataFrame, x: str, measures: Sequence[str], hue: str | Non
         if measure in LOG_MEASURES and (table[measure][table.status == "ok"] > 0).any():
             style.log_y(axes)
     if hue:
-        style.legend(figure, [Line2D([], [], **look) for look in looks], list(lines))
+        style.key(figure, [Line2D([], [], **look) for look in looks], list(lines))
     return note_failures(figure, table)
 
 
@@ -61,8 +61,8 @@ def _lines(table: pd.DataFrame, hue: str | None) -> dict[str, pd.DataFrame]:
     for value, rows in table.groupby(hue, sort=False, dropna=False):
         if rows[hue].isna().all():
             lines[f"no {label(hue)}"] = rows
-        elif hue in NAMED_VALUES:
-            lines[label(value)] = rows
+        elif isinstance(value, str):
+            lines[_text(hue, value)] = rows
         else:
             lines[f"{label(hue)} = {_text(hue, value)}"] = rows
     return lines

@@ -1,9 +1,10 @@
-// A tap on a figure's picture opens it at full size, to scroll around in. Another closes it.
 document.addEventListener("DOMContentLoaded", () => {
-  for (const picture of document.querySelectorAll(".lossbook-figure > img")) {
+  // A tap on a figure's picture opens it at full size, to scroll around in. Another closes it.
+  for (const picture of document.querySelectorAll(".lossbook-figure > picture")) {
+    const { src, alt } = picture.querySelector("img");
     const button = document.createElement("button");
     button.className = "lossbook-enlarge";
-    button.ariaLabel = `Enlarge: ${picture.alt}`;
+    button.ariaLabel = `Enlarge: ${alt}`;
     picture.replaceWith(button);
     button.append(picture);
 
@@ -12,11 +13,16 @@ document.addEventListener("DOMContentLoaded", () => {
       dialog.className = "lossbook-enlarged";
       dialog.ariaLabel = "Enlarged figure";
       const close = Object.assign(document.createElement("button"), { textContent: "Close" });
-      dialog.append(close, Object.assign(new Image(), { src: picture.src, alt: picture.alt }));
+      dialog.append(close, Object.assign(new Image(), { src, alt }));
       dialog.onclick = () => dialog.close();
       dialog.onclose = () => dialog.remove();
       document.body.append(dialog);
       dialog.showModal();
     };
+  }
+
+  // On a phone, the theme would leave the contents drawer open over the section that was chosen.
+  for (const drawer of document.querySelectorAll("dialog[id$='sidebar-modal']")) {
+    drawer.addEventListener("click", (event) => event.target.closest("a[href]") && drawer.close());
   }
 });
