@@ -54,7 +54,7 @@ def share_axis_names(figure: Figure) -> Figure:
     rows, columns = figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
     # matplotlib's layout cuts off the text around square panels, unless it has height to spare.
     breaks = max((axes.get_title() + axes.get_xlabel()).count("\n") for axes in figure.axes)
-    figure.set_figheight(figure.get_figheight() + 0.2 * breaks * rows)
+    figure.set_figheight(figure.get_figheight() + 0.3 * breaks * rows)
     if len({(axes.get_xlabel(), axes.get_ylabel()) for axes in figure.axes}) == 1:
         for index, axes in enumerate(figure.axes):
             axes.xaxis.label.set_visible(index >= len(figure.axes) - columns)
