@@ -48,8 +48,7 @@ class Chapter:
         self, figure: Figure, name: str, caption: str, alt: str, slider: show.Plot | None = None
     ) -> None:
         """Show a figure, and save it in `out_dir` as `name`, in the `figure_format`."""
-        picture = render(figure)
-        show.picture(picture, caption, alt, slider)
+        picture = show.figure(figure, caption, alt, slider)
         if self._out:
             saved = picture if self._format == "png" else render(figure, self._format)
             self.write(f"{name}.{self._format}", saved)
@@ -65,7 +64,7 @@ class Chapter:
         """Show a table, and save it in `out_dir` as `name`.tex."""
         show.table(frame, caption)
         if self._out:
-            self.write(f"{name}.tex", tables.latex(frame, caption))
+            self.write(f"{name}.tex", tables.latex(frame, caption, f"tab:{self.name}-{name}"))
 
     def save(self, table: pd.DataFrame, name: str = "results") -> None:
         """Save a table in `out_dir` as `name`.csv."""
