@@ -9,24 +9,27 @@
 # %% [markdown]
 # # Boundary losses
 #
-# So far, test images were made in the same way as training images, and came with labelled examples
-# of every class that we asked about. This part drops both comforts.
+# **How can a classifier learn to answer "unknown" without one labelled example of it?** It can be
+# trained against its own feature extractor, which then separates unfamiliar images from familiar
+# ones. This chapter sets up that method and its two losses, binary cross-entropy (BCE) and the
+# symmetric Kullback–Leibler (KL) divergence. We find that they differ in strength as well as in
+# shape, so a fair comparison needs controls.
 #
-# In **open-set domain adaptation** we have labelled images from a *source* domain, such as shop
-# photos, and unlabelled images from a *target* domain, such as webcam frames. The target holds the
-# $K$ known classes, and also classes that the source never showed. Each target image should get its
-# known class, or the label *unknown*. The difficulty is that there is not one labelled example of
-# unknown.
+# The problem is called **open-set domain adaptation**. We have labelled images from a *source*
+# domain, such as shop photos, and unlabelled images from a *target* domain, such as webcam frames.
+# The target holds the source's $K$ *known* classes, and other classes too. Each target image should
+# get its known class, or the label *unknown*.
 
 # %% tags=["hide-input"]
 import numpy as np
 import pandas as pd
 import torch
 
-from lossbook import losses, osda, plots, show
+from lossbook import evidence, losses, osda, plots, show
 from lossbook.chapter import Chapter
 
-chapter = Chapter("boundary_losses")
+chapter = Chapter("boundary_losses", osda.Config)
+boundary = evidence.topic("boundary")
 
 # %% tags=["parameters"]
 t = 0.5  # the boundary between known and unknown, strictly between 0 and 1
@@ -34,25 +37,25 @@ figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
 # %% tags=["hide-input"]
-p = chapter.check(globals())
-
-# %% tags=["hide-input"]
+chapter.check(globals())
 chapter.figure(
-    plots.adaptation.diagram(),
+    boundary.diagram(),
     "diagram",
-    caption="Above: the problem. Below: the two players, who disagree about p(unknown) on the target.",
+    caption="Above, open-set domain adaptation. Below, the method: on target images, two "
+    "networks move the probability of unknown, p, in opposite directions.",
     alt="A source with two labelled classes and a target with a third, unknown one; below, a "
     "backbone feeds a generator, which feeds a classifier",
 )
 
 # %% [markdown]
-# ## A game about one probability
+# ## Adversarial training
 #
-# Two small networks play it. For photographs, they sit on a large pretrained one, the *backbone*,
-# which is frozen. The *generator* $G$ makes features, not images, and the *classifier* $C$ labels
-# them. [Saito et al. (2018)](references.md#saito-et-al-2018) give $C$ one extra output. Call its
-# probability $p$, for *unknown*. On source images, $C$ and $G$ cooperate to lower the usual
-# cross-entropy $L_s$. On target images they are opponents, in a game whose weight is $\lambda_1$:
+# [Saito et al. (2018)](references.md#saito-et-al-2018) call their method *open set
+# back-propagation* (OSBP). A *generator* $G$ makes features, and a *classifier* $C$ labels them.
+# For photographs, $G$ takes its input from a frozen, pretrained network, the *backbone*. $C$ has one
+# extra output, for unknown, whose probability we call $p$. On source images, both networks lower the
+# usual cross-entropy $L_s$. On target images they are opponents, over an adversarial loss with the
+# weight $\lambda_1$:
 #
 # $$
 # \begin{aligned}
@@ -61,50 +64,48 @@ chapter.figure(
 # \end{aligned}
 # $$
 #
-# The adversarial loss $L_\text{adv}$ is smallest when $p$ equals a fixed boundary $t$, such as 0.5.
-# So $C$ tries to sit on the fence for every target image, and $G$ tries to push it off. For each
-# image $G$ has two ways to win: make it look like a source class, so that $p$ falls, or unlike all
-# of them, so that $p$ rises. It takes the easier way, and that is what parts known from unknown. In
-# the end an image is called unknown when $p$ is its largest probability, which can happen well
-# below $t$.
+# $L_\text{adv}$ is a *boundary loss*: it is smallest when $p$ equals a fixed boundary $t$, such as
+# 0.5. So $C$ tries to give every target image $p = t$, and $G$ tries to move $p$ away from $t$. It
+# can lower $p$ by making an image's features resemble a source class, or raise $p$ by making them
+# resemble none. It takes the easier way for each image, which separates known from unknown. After
+# training, an image is *rejected* as unknown when $p$ is its largest probability.
 #
-# One backward pass serves both players, if the gradient changes sign on its way from $C$ into $G$:
+# One backward pass trains both networks, if the gradient changes sign between $C$ and $G$:
 
 # %% tags=["remove-input"]
 show.source(losses.reverse_gradient)
 
 # %% [markdown]
-# ## bce is a KL divergence
+# ## BCE is a KL divergence
 #
-# Saito's $L_\text{adv}$ is binary cross-entropy, or *bce*, with the soft label $t$:
+# Saito's $L_\text{adv}$ is binary cross-entropy with the soft label $t$:
 #
 # $$
-# \text{bce}(t, p) = -t \log p - (1 - t) \log (1 - p) .
+# \text{BCE}(t, p) = -t \log p - (1 - t) \log (1 - p) .
 # $$
 #
 # Add the constant $t \log t + (1 - t) \log (1 - t)$, which changes no gradient, and this becomes
-# the Kullback–Leibler (KL) divergence between two coins that land heads with probabilities $t$ and
-# $p$. It is zero when they are alike, and positive otherwise:
+# the KL divergence between two coins that land heads with probabilities $t$ and $p$:
 #
 # $$
 # \text{KL}(t \,\|\, p) = t \log \frac{t}{p} + (1 - t) \log \frac{1 - t}{1 - p} .
 # $$
 #
-# A KL divergence has a direction: swapping $t$ and $p$ changes it.
-# [Fu et al. (2019)](references.md#fu-et-al-2019) propose to use both:
+# Swapping $t$ and $p$ changes its value. [Fu et al. (2019)](references.md#fu-et-al-2019) add the
+# two directions. We know their formula [only from a summary](departures.md#symmetric-kl).
 #
 # $$
 # \text{symmetric KL}(t, p) = \text{KL}(t \,\|\, p) + \text{KL}(p \,\|\, t) .
 # $$
 #
-# ## Exact forms
+# ## Numerically stable forms
 #
 # $G$ can drive $p$ so near 0 or 1 that it rounds there, and a logarithm becomes infinite. Working
-# with the logit $z = \operatorname{logit} p = \log \frac{p}{1 - p}$ avoids that, with no epsilon:
+# with the logit $z = \operatorname{logit} p = \log \frac{p}{1 - p}$ avoids that:
 #
 # $$
 # \begin{aligned}
-# \text{bce} &= \log (1 + e^z) - t z, \\
+# \text{BCE} &= \log (1 + e^z) - t z, \\
 # \text{symmetric KL} &= (p - t)(z - \operatorname{logit} t) .
 # \end{aligned}
 # $$
@@ -113,8 +114,7 @@ show.source(losses.reverse_gradient)
 show.source(losses.unknown_logit, losses.bce, losses.symmetric_kl)
 
 # %% [markdown]
-# Check them against the definitions. With four equal logits, $p = 1/4$. In the code, `p` is not
-# that probability: it holds the chapter's parameters, so `p.t` is $t$.
+# Check them against the definitions. With four equal logits, $p = 1/4$.
 
 
 # %%
@@ -123,62 +123,61 @@ def kl(a, b):
 
 
 z = losses.unknown_logit(torch.zeros(4))
-constant = p.t * np.log(p.t) + (1 - p.t) * np.log(1 - p.t)
-forward, backward = kl(p.t, 0.25), kl(0.25, p.t)
-print(f"bce + constant: {losses.bce(z, p.t) + constant:.4f} = {forward:.4f}")
-print(f"symmetric KL:   {losses.symmetric_kl(z, p.t):.4f} = {forward + backward:.4f}")
+constant = t * np.log(t) + (1 - t) * np.log(1 - t)
+forward, backward = kl(t, 0.25), kl(0.25, t)
+print(f"BCE + constant: {losses.bce(z, t) + constant:.4f} = {forward:.4f}")
+print(f"symmetric KL:   {losses.symmetric_kl(z, t):.4f} = {forward + backward:.4f}")
 
 # %% [markdown]
 # ## Curves and gradients
 #
-# Training only ever sees the gradients:
+# Training depends only on the gradients:
 #
 # $$
 # \begin{aligned}
-# \frac{d\, \text{bce}}{dz} &= p - t, \\[1ex]
+# \frac{d\, \text{BCE}}{dz} &= p - t, \\[1ex]
 # \frac{d\, \text{symmetric KL}}{dz} &= (p - t) + p (1 - p)(z - \operatorname{logit} t) .
 # \end{aligned}
 # $$
 
 # %% tags=["hide-input"]
-both = [losses.bce, losses.symmetric_kl]
 grid = np.linspace(0.002, 0.998, 167)
-boundaries = sorted({0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, p.t})
-curves = {boundary: osda.curves(both, grid, boundary) for boundary in boundaries}
+stops = sorted({0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, t})
 chapter.figure(
-    plots.adaptation.boundary_curves(grid, curves[p.t], p.t),
+    boundary.losses_and_gradients(grid, t),
     "curves",
-    caption="Both losses and their gradients. Each gradient crosses zero at p = t.",
+    caption="BCE and symmetric KL, and their gradients in z, against the probability of "
+    "unknown. Both have their minimum at p = t.",
     alt="Two U-shaped loss curves, and their gradients, against the probability of unknown",
-    slider=plots.sliders.boundary_slider(grid, curves, p.t),
+    slider=plots.sliders.curve_slider(
+        grid,
+        {stop: boundary.curves(grid, stop) for stop in stops},
+        "t",
+        start=t,
+        across="p(unknown)",
+        panels={"Loss": (0, 3), "Gradient in z": (-1.3, 1.3)},
+    ),
 )
 
-# %% [markdown]
-# On the website, a slider moves $t$. Both losses have their minimum at $p = t$. Look at the slopes
-# of the gradients there, and then at their values at the far ends.
-
-# %% tags=["hide-input"]
-near_and_far = osda.curves(both, np.array([p.t + 1e-6 * (1 - p.t) * p.t, 1 - 1e-9]), p.t)
-rows = [
-    (name, p.t, "ok", near * 1e6, far) for name, (_, (near, far)) in near_and_far.items()
-]
-results = pd.DataFrame(
-    rows, columns=["loss", "t", "status", "slope_at_boundary", "far_gradient"]
-)
+step = 1e-6  # In z, away from the boundary.
+near_and_far = boundary.curves(np.array([t + step * t * (1 - t), 1 - 1e-9]), t)
+rows = [(name, t, "ok", g[0] / step, g[1]) for name, (_, g) in near_and_far.items()]
+headings = {"slope_at_boundary": "Slope at p = t", "far_gradient": "Value as p → 1"}
+results = pd.DataFrame(rows, columns=["loss", "t", "status", *headings])
 chapter.save(results)
 chapter.table(
-    results.drop(columns="status"),
+    results[["loss", *headings]].rename(columns=headings),
     "gradients",
-    "The gradient's slope in z at p = t, and its value as p → 1.",
+    f"Each loss's gradient in z, near the boundary t = {t:g} and far from it.",
 )
 
 # %% [markdown]
-# ## What follows
+# ## Two controls
 #
-# At the boundary, the gradient of symmetric KL is **twice** as steep as that of bce. Far from it,
-# the two push alike. So a gain from symmetric KL might come from its shape, or merely from its
-# greater weight. Two *controls* tell these apart, by matching the strengths at the boundary: bce at
-# $\lambda_1 = 2$, and symmetric KL at $\lambda_1 = 0.5$. The
+# At the boundary, the gradient of symmetric KL is **twice** as steep as that of BCE. Far from it,
+# the two gradients are equal. So a gain from symmetric KL might come from its shape, or merely from
+# its greater strength. Two *controls* tell these apart, by matching the strengths at the boundary:
+# BCE at $\lambda_1 = 2$, and symmetric KL at $\lambda_1 = 0.5$. The
 # [next chapter](digits.ipynb#with-a-hundred-dimensions) runs both losses and both controls.
 #
 # ## Exercises
@@ -193,7 +192,7 @@ chapter.table(
 #
 # </details>
 #
-# **2.** At $z = 20$, compute bce from $p$ in single precision, and then from $z$.
+# **2.** At $z = 20$, compute BCE from $p$ in single precision, and then from $z$.
 #
 # <details><summary>Solution</summary>
 #
@@ -210,7 +209,7 @@ chapter.table(
 #
 # </details>
 #
-# **3.** Move the boundary to 0.8. Which way is the stronger push on an image that is far from it?
+# **3.** Move the boundary to 0.8. Is the gradient larger as $p \to 0$ or as $p \to 1$?
 #
 # <details><summary>Solution</summary>
 #
@@ -218,6 +217,6 @@ chapter.table(
 # papermill book/boundary_losses.ipynb out.ipynb -p t 0.8
 # ```
 #
-# Towards known. The gradient tends to $-t$ as $p \to 0$, but only to $1 - t$ as $p \to 1$.
+# As $p \to 0$, where it tends to $-t$. As $p \to 1$ it tends only to $1 - t$.
 #
 # </details>

@@ -9,78 +9,85 @@
 # %% [markdown]
 # # Office-31, task by task
 #
-# Five methods on every recorded backbone and [class split](manual/data.md#office-31), after 3,000
-# steps. The adaptation chapter explains the [methods](osda.ipynb#the-protocol) and the
-# [scores](osda.ipynb#the-scores). The two rows that name a λ₁ are the
-# [controls](boundary_losses.ipynb#what-follows), and ± gives a 95% interval over seeds. Each table
-# averages the six tasks, and folds out into the papers' layout. **Scores on different splits cannot
-# be compared.**
+# How do our runs compare with published ones? With VGG-16 they are close to Saito's, and the best
+# published results with other backbones are higher than any here. This page gives every backbone and
+# [class split](manual/data.md#office-31). The [methods](osda.ipynb#the-protocol),
+# [scores](osda.ipynb#the-scores) and [controls](boundary_losses.ipynb#two-controls) are defined
+# earlier. **Scores on different splits cannot be compared.**
 
 # %% tags=["remove-input"]
-from lossbook import show
-from lossbook.evidence import office_tables, records
-from lossbook.evidence.studies.office import cell_study
+from lossbook import evidence, show, stats
+from lossbook.evidence import records
+from lossbook.labels import label
 
+office = evidence.topic("office")
 PUBLISHED_AS = {"vgg16": "VGG", "resnet50": "ResNet-50", "dinov2": "DINOv2"}
 
 
-def cell(backbone: str, split: str) -> None:
-    study = cell_study(backbone, split)
-    show.table(office_tables.overview(study), f"{backbone}. {records.label(study)}")
-    methods = office_tables.methods(study)
-    per_task = {
-        f"{measure} with {backbone}.": office_tables.per_task(
-            methods,
-            measure,
-            office_tables.published_rows(split, measure, PUBLISHED_AS[backbone]),
-        )
-        for measure in ("os", "hos", "auroc")
-    }
-    show.folded_tables(f"{backbone} on each task", per_task)
+def show_backbone(backbone, split, methods, study):
+    setting = f"{label(backbone)} features, {split} split, 3,000 steps."
+    caption = f"Means over six tasks: {setting} {office.note(study)}"
+    show.table(office.scores(methods), caption)
+    tables = {}
+    for measure in office.COMPARED:
+        published = office.published_rows(split, measure, PUBLISHED_AS[backbone])
+        caption = f"{label(measure)} on each task: {setting}"
+        if not published.empty:
+            caption += (
+                " Published rows come last, with a dash where we know only the mean."
+            )
+        tables[caption] = office.per_task(methods, measure, published)
+    show.folded_tables(f"{label(backbone)} on each task", tables)
+
+
+def show_split(split):
+    for backbone in [
+        backbone for backbone, its_split in office.CELLS if its_split == split
+    ]:
+        study = office.cell_study(backbone, split)
+        show_backbone(backbone, split, office.methods(study), study)
+    # The labeller's chapter recorded BCE alone on further splits.
+    further = stats.where(records.table("recipe_published_bce"), split=split)
+    for backbone, rows in further.groupby("backbone"):
+        show_backbone(backbone, split, {"bce": rows}, "recipe_published_bce")
+    if not evidence.published(split=split).empty:
+        caption = f"Published means over the six tasks, on the {split} split."
+        show.table(office.published(split), caption)
 
 
 # %% [markdown]
 # ## The caltech split
 
 # %% tags=["remove-input"]
-cell("vgg16", "caltech")
-cell("resnet50", "caltech")
-cell("dinov2", "caltech")
-show.table(
-    office_tables.published("caltech", "os", "os_star"), "Published on this split."
-)
+show_split("caltech")
 
 # %% [markdown]
-# [Saito's](references.md#saito-et-al-2018) VGG row is the one to set beside ours for vgg16 with
-# bce. They are close, though the paper's split is inferred and its numbers are second-hand.
+# BCE with VGG-16 is close to [Saito's](references.md#saito-et-al-2018) VGG row, though the paper's
+# split is inferred and its numbers are second-hand.
 #
 # ## The twenty split
 
 # %% tags=["remove-input"]
-cell("vgg16", "twenty")
-cell("resnet50", "twenty")
-show.table(
-    office_tables.published("twenty", "os", "os_star", "hos"), "Published on this split."
-)
+show_split("twenty")
 
 # %% [markdown]
-# With vgg16, bce is a little above Saito's numbers. The ResNet-50 rows that were published
-# fine-tune the backbone and pick their best epoch by target labels, and ours do neither.
+# With VGG-16, BCE is a little above Saito's numbers. With ResNet-50, the published OSBP has a higher
+# HOS than any of these methods. It fine-tunes the backbone and picks its best epoch by target labels,
+# and ours do neither.
 #
 # ## The caltech_all split
 
 # %% tags=["remove-input"]
-cell("resnet50", "caltech_all")
-show.table(office_tables.published("caltech_all", "hos"), "Published on this split.")
+show_split("caltech_all")
 
 # %% [markdown]
-# The published rows use far larger backbones, and none is OSBP. They show how much room is left,
-# which [Beyond the papers](beyond.ipynb#on-the-published-splits) explores.
+# The published rows use far larger backbones, and none is OSBP. All but OVANet have a higher HOS than
+# any of these methods. [Beyond the papers](beyond.ipynb) tries to close that gap.
 #
 # ## The alphabetical split
 
 # %% tags=["remove-input"]
-cell("resnet50", "alphabetical")
+show_split("alphabetical")
 
 # %% [markdown]
 # We could check no published score on this split.

@@ -9,24 +9,27 @@
 # %% [markdown]
 # # Adaptation on Office-31
 #
-# We have set up [a game](boundary_losses.ipynb#a-game-about-one-probability) between a generator
-# and a classifier, and [watched it on digits](digits.ipynb#the-game-in-the-plane). Now we play it
-# on photographs, and test the same two claims:
+# **Does [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP) work on
+# photographs, and which loss suits it?** We test two claims:
 #
-# 1. The game, called OSBP for open set back-propagation, **beats training on the source alone** ([Saito et al., 2018](references.md#saito-et-al-2018)).
-# 2. **Symmetric KL beats bce** as its loss ([Fu et al., 2019](references.md#fu-et-al-2019)).
+# 1. **OSBP beats training on the source alone**
+#    ([Saito et al., 2018](references.md#saito-et-al-2018)). This replicates.
+# 2. **Symmetric KL beats binary cross-entropy (BCE)** as its loss
+#    ([Fu et al., 2019](references.md#fu-et-al-2019)). This is not supported here. By the papers'
+#    score, symmetric KL is behind at equal weights, though ahead at matched strengths.
 #
-# Fu's table, settings and code were not available to us. So we test the method's claim, and not the
-# paper's numbers.
+# We have not read Fu's paper: we know its formula from a summary, and none of its settings or numbers.
 
 # %% tags=["hide-input"]
 import numpy as np
 
-from lossbook import osda, plots, show, stats
+from lossbook import evidence, osda, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, office_tables, records
+from lossbook.evidence import records
+from lossbook.labels import label
 
-chapter = Chapter("osda")
+chapter = Chapter("osda", osda.Config)
+office = evidence.topic("office")
 
 # %% tags=["parameters"]
 tasks = ["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]  # source-target pairs
@@ -53,258 +56,238 @@ p = chapter.check(globals())
 #
 # Office-31 ([Saenko et al., 2010](references.md#saenko-et-al-2010)) shows 31 kinds of office object
 # in three domains: **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair
-# of domains is a task: `A-W` has Amazon as its source and Webcam as its target. A *split* says
-# which classes are known and which appear only in the target. Papers use
-# [four different splits](manual/data.md#office-31), and scores on different splits cannot be
-# compared. The default, `caltech`, has 10 known classes and 11 unknown. `caltech_all` has 10 and
-# 21, `alphabetical` has another 10 and 11, and `twenty` has 20 and 11.
+# is a task: `A-W` has Amazon as its labelled *source* and Webcam as its unlabelled *target*. A
+# *split* says which classes are known and which appear only in the target. Papers use
+# [four splits](manual/data.md#office-31), whose scores cannot be compared. The default, `caltech`,
+# has 10 known classes and 11 unknown.
 #
-# A frozen, pretrained backbone turns each image into a feature vector, once. By default it is
-# VGG-16, a convolutional network trained on ImageNet. The generator is two layers of 100 units, and
-# the classifier is one linear layer. Each step takes 32 source and 32 target images. The code
-# trains R independent runs at once, which is the first axis of every tensor:
+# A frozen *backbone* turns each image into a feature vector, once. By default it is VGG-16, a
+# convolutional network trained on ImageNet. The generator $G$ is two layers of 100 units, and the
+# classifier $C$ is one linear layer. The code trains R independent runs at once, along the first
+# axis of every tensor:
 
 # %% tags=["remove-input"]
-show.source(osda.training.objective)
+show.source(osda.train.objective)
 
 # %% [markdown]
-# The baseline, `source_only`, drops the second term. With no output for unknown, it rejects an
-# image when it is unsure, meaning that its entropy is at least half the greatest possible.
-#
-# Target labels take no part in training. They only score the result, and always at the last step.
+# The baseline, *source only*, drops the second term. It calls an image unknown, or *rejects* it,
+# when the entropy of its prediction is at least half the greatest possible. Target labels only
+# score the result, at the last step.
 #
 # ## The scores
+#
+# A class's *recall* is the percentage of its images that get the right label. With $K$ known classes:
+#
+# - **OS\*** is the mean recall of the known classes.
+# - **UNK** is the recall of unknown.
+# - **OS**, the open-set accuracy that the papers report, is the mean of all $K + 1$ recalls.
+# - **HOS** is the harmonic mean of OS\* and UNK, so it is high only when both are.
+# - **AUROC**, the area under the ROC curve, says how well unknown images are ranked above known
+#   ones, with no threshold: 50 is guessing, and 100 is perfect.
 
 # %% tags=["remove-input"]
 show.source(osda.scores.open_set_scores)
 
 # %% [markdown]
-# These are the [scores from the digits](digits.ipynb#five-scores). A class's *recall* is the share
-# of its images that get the right label. `os_star` is the mean recall of the known classes, and
-# `unk` is the recall of unknown: the share of unknown images that are rejected. The papers report
-# `os`, the mean of all those recalls, which gives unknown only one part in $K + 1$. Take ten known
-# classes, and a classifier that gets them all right but never says unknown:
+# OS gives unknown little weight. Take ten known classes, and a classifier that gets them all right
+# but never says unknown:
 
 # %%
 labels = np.arange(11)
 scores = osda.scores.open_set_scores(labels, predictions=labels.clip(max=9), known=10)
-print(f"os {scores['os']:.1f}, hos {scores['hos']:.1f}")
+print(f"OS {scores['os']:.1f}, HOS {scores['hos']:.1f}")
 
 # %% [markdown]
-# It fails at the one thing that makes the problem open-set, and `os` hardly notices. So we also
-# give `hos`, the harmonic mean of `os_star` and `unk`, which is high only when both are. `auroc`
-# scores how well unknown images are ranked above known ones, with no threshold: 50 is chance, and
-# 100 is perfect.
-#
 # ## The live experiment
 #
-# Runs with the same seed have the same start and the same batches, whatever their loss.
+# Runs with the same seed have the same first weights and batches, whatever their loss.
 
 # %%
 runs = osda.train_all(p.configs(osda.Config))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
-measures = ["os", "os_star"]
-measures += ["unk", "hos", "auroc"] if results.unk.notna().any() else ["false_rejections"]
+data = p.features.name if p.features else f"{label(p.backbone)} features of Office-31"
+live = f"{data}, {p.steps:,} steps"
+seeds_note = f"Seeds: {len(p.seeds)}. Any ± is a 95% interval over seeds."
+measures = office.SCORES
+if results.unk.isna().all():
+    measures = ["os", "os_star", "false_rejections"]
 chapter.table(
     stats.summary(results, ["loss"], measures),
     "scores",
-    "Live: the mean over tasks, in percent.",
+    f"Means over tasks: {live}. {seeds_note}",
 )
 by_loss = {loss: stats.where(results, loss=loss) for loss in p.losses}
-chapter.table(
-    office_tables.per_task(by_loss, "os"), "os_by_task", "Live: os on each task."
-)
-chapter.table(
-    office_tables.per_task(by_loss, "hos"), "hos_by_task", "Live: hos on each task."
-)
+for measure in ("os", "hos"):
+    chapter.table(
+        office.per_task(by_loss, measure),
+        f"{measure}_by_task",
+        f"{label(measure)} on each task: {live}. {seeds_note}",
+    )
 
 # %% [markdown]
-# Read `os_star` and `unk` together: a method can buy either with the other. Compare the tasks too.
-# DSLR and Webcam are both photographs taken in an office, while Amazon shows products on plain
-# backgrounds.
+# Read OS\* and UNK together, since rejecting more images raises one and lowers the other. Compare
+# the tasks too: DSLR and Webcam are both photographed in an office, while Amazon shows products on
+# plain backgrounds.
 #
 # ## Inside one run
 
 # %% tags=["hide-input"]
 task = "A-W" if "A-W" in p.tasks else p.tasks[0]
 shown = [
-    r for r in runs if r.settings["task"] == task and r.settings["seed"] == p.seeds[0]
+    r for r in runs if (r.settings["task"], r.settings["seed"]) == (task, p.seeds[0])
 ]
+one_run = f"{live}, task {task}, seed {p.seeds[0]}"
 classes = runs[0].classes
 chapter.figure(
     plots.adaptation.unknown_histograms(shown, len(classes)),
     "p_unknown",
-    caption=f"Each method's unknown score on the target images of {task}, by their true kind. Live.",
+    caption=f"Unknown scores of target images of known and of unknown classes: {one_run}.",
     alt="Histograms of the unknown score, for images of known and of unknown classes",
 )
 
 # %% [markdown]
-# The less the two histograms overlap, the higher `auroc` is. Do not look for a cut at $p = t$,
-# though. OSBP rejects an image when unknown is the *largest* of its $K + 1$ probabilities, and
-# where the other $K$ share the rest evenly, a small $p$ is enough.
+# The less the two histograms overlap, the higher AUROC is. OSBP has no threshold at $p = t$: it
+# rejects an image when unknown is the *largest* of its $K + 1$ probabilities, and a small $p$ can be
+# enough for that.
 
 # %% tags=["hide-input"]
 run = next((r for r in shown if r.name != "source_only"), shown[0])
 if p.demos:
     chapter.figure(
-        plots.adaptation.feature_map(run, classes),
+        office.feature_map(run),
         "feature_map",
-        caption=f"The generator's features of target images under {run.name}, on {task}. Live.",
+        caption=f"The generator's features of target images. {label(run.name)}: {one_run}.",
         alt="A 2-D map of the adapted features, with known classes labelled and unknown as crosses",
     )
-
-# %% [markdown]
-# These features have 100 dimensions, so unlike the pictures in the plane this one is a projection.
-# It is made by t-SNE, which tries to keep each point near its neighbours. Trust which points are
-# neighbours, and not the distances between islands. Look for crosses inside a known class.
-
-# %% tags=["hide-input"]
 chapter.figure(
     plots.adaptation.confusion(run, classes),
     "confusion",
-    caption=f"Where each class's images went, in percent, under {run.name} on {task}. Live.",
+    caption=f"Predictions for each true class, in percent. {label(run.name)}: {one_run}.",
     alt="A confusion matrix of the known classes and unknown",
 )
 
 # %% [markdown]
-# The last column holds the known images that were falsely rejected, and the last row shows which
-# known classes the unknown images are taken for.
+# The map projects 100 dimensions by t-SNE, which keeps neighbours together but distorts longer
+# distances. Look for crosses inside a known class. In the confusion matrix, the last row shows which
+# classes such images are mistaken for, and the last column holds the rejected images.
 #
 # ## At the papers' scale
 #
-# The recorded study trains for 3,000 steps and adds the
-# [two controls](boundary_losses.ipynb#what-follows), which match the losses' strengths. It uses
-# VGG-16 and the `caltech` split, the closest match to Saito's setting.
+# The recorded study trains for 3,000 steps, with VGG-16 and the `caltech` split, the closest match
+# to Saito's setting. It adds [two controls](boundary_losses.ipynb#two-controls), which change the
+# adversarial loss's weight λ₁ to match the strengths of the two losses.
 
 # %% tags=["hide-input", "recorded"]
 study = "osda_vgg16_caltech"
-methods = office_tables.methods(study)
-for measure in ("os", "hos"):
-    chapter.table(
-        office_tables.per_task(
-            methods, measure, office_tables.published_rows("caltech", measure, "VGG")
-        ),
-        f"{measure}_recorded",
-        records.label(study),
-    )
+methods = office.methods(study)
+setting = "VGG-16 features of Office-31, Caltech split"
 chapter.table(
-    office_tables.published("caltech", "os"), "published", "Published on this split."
+    office.per_task(methods, "os", office.published_rows("caltech", "os", "VGG")),
+    "os_recorded",
+    f"OS (%) on each task: {setting}. Of Saito's row we know only the mean, second-hand. "
+    + office.note(study),
 )
-
-# %% [markdown]
-# OSBP with bce lands close to Saito's number, and well above the baseline. Symmetric KL is *below*
-# bce on `os`. Now read the controls. Doubling the weight of bce costs `os` much as symmetric KL
-# does, and halving the weight of symmetric KL wins it back. So most of the gap comes from the
-# weight, and not from the shape.
-#
-# To judge the gaps, we pair runs that share a seed. Below, each dot is symmetric KL minus bce:
-# first as the papers define them, and then with their strengths matched, by each of the two
-# controls. The six tasks share images, so they
-# are averaged first, and the interval is over seeds.
-
-# %% tags=["hide-input", "recorded"]
+chapter.table(
+    office.per_task(methods, "hos"),
+    "hos_recorded",
+    f"HOS (%) on each task: {setting}. {office.note(study)}",
+)
 chapter.figure(
-    plots.trends.differences(
-        {m: office_tables.against_controls(study, m) for m in ("os", "hos")},
-        "symmetric KL − bce, in points",
-    ),
+    plots.trends.differences(office.against_controls(study), office.KL_MINUS_BCE),
     "paired",
-    caption="Paired differences with 95% intervals. Right of zero favours symmetric KL. "
-    + records.label(study),
-    alt="Differences between symmetric KL and bce in os and hos, at equal weights and at matched strengths",
+    caption=f"{office.CONTROLS} {setting}. {office.note(study, 'Bars are')}",
+    alt="Differences between symmetric KL and BCE, at equal weights and at matched strengths",
 )
 
 # %% [markdown]
-# On `os`, the sign of the gap turns over once the strengths are matched at the boundary. That does
-# not make symmetric KL the better loss, as `hos` does not follow: away from the boundary the
-# matched symmetric KL is the weaker of the two, so it rejects less. It does rank unknown images
-# better, by the `auroc` in the [full tables](office_results.ipynb#the-caltech-split).
+# With BCE, OSBP's OS is close to Saito's, and well above the baseline's. At equal weights, symmetric
+# KL is behind BCE by OS. **Under both controls it is ahead, by OS and by AUROC.** So its deficit comes
+# from its greater strength, and its shape may even help. By HOS it is ahead under neither control,
+# because at matched strength it rejects fewer unknown images.
 #
 # ## Was training too short?
 #
-# Saito trains for far longer than 3,000 steps. This study runs the baseline and both losses for
-# 20,000.
+# Saito trains for far longer than 3,000 steps, so this study runs for 20,000.
 
 # %% tags=["hide-input", "recorded"]
-longer = stats.summary(
-    records.table("osda_long"), ["loss"], ["os", "os_star", "unk", "hos", "auroc"]
-)
+longer = dict(list(records.table("osda_long").groupby("loss", sort=False)))
 chapter.table(
-    longer, "long_training", "After 20,000 steps. " + records.label("osda_long")
+    office.scores(longer),
+    "long_training",
+    f"Means over six tasks after 20,000 steps: {setting}. {office.note('osda_long')}",
 )
 
 # %% [markdown]
-# No. Symmetric KL is still behind on `os`, by about as much, and neither loss gains from the extra
-# steps. The baseline now ranks unknown images better than bce does, by `auroc`.
+# No. Symmetric KL is still behind by OS, and both losses have a lower OS than after 3,000 steps. By
+# AUROC, the baseline now ranks unknown images better than BCE does.
 #
 # ## Other backbones and splits
 #
-# Is symmetric KL's deficit an accident of VGG-16, or of these ten classes? ResNet-50 is a later
-# convolutional network, and DINOv2 is a transformer trained without labels. Each row below is a
-# [recorded study](office_results.ipynb) of its own, with ten seeds and 3,000 steps, at λ₁ = 1.
+# Do these results depend on VGG-16, or on these ten classes? ResNet-50 is a later convolutional
+# network, and DINOv2 is a transformer trained without labels. Each row below is a
+# [recorded study](office_results.ipynb) of its own.
 
 # %% tags=["hide-input", "recorded"]
+cells = (
+    "Each row is a backbone and a class split of Office-31, with 3,000 steps and ten seeds. "
+    "Bars are 95% intervals of paired differences."
+)
 chapter.figure(
-    plots.trends.differences(
-        office_tables.across_cells("symmetric_kl", "bce", "os", "hos"),
-        "symmetric KL − bce, in points",
-    ),
+    office.controls_across_cells(),
     "paired_cells",
-    caption="Recorded paired differences with 95% intervals. Right of zero favours symmetric KL.",
-    alt="Differences between symmetric KL and bce in os and hos, for seven backbones and splits",
+    caption=f"Symmetric KL minus BCE, at equal weights and under each control. {cells}",
+    alt="Differences between symmetric KL and BCE in OS, HOS and AUROC, for seven backbones and "
+    "splits, at equal weights and at matched strengths",
 )
 
 # %% [markdown]
-# By `os`, symmetric KL is behind in every row. By `hos` the sign varies. Symmetric KL gives up
-# known recall in order to reject more, and whether that pays depends on how much bce rejects
-# already.
-#
-# The same studies put the first claim to a wider test.
+# By OS, symmetric KL is behind in every row at equal weights. At matched strengths it is behind in
+# none, and mostly ahead, by AUROC too. By HOS the sign varies: rejecting more helps only where too
+# little was rejected.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.trends.differences(
-        office_tables.across_cells("bce", "source_only", "os", "hos", "auroc"),
-        "bce − source_only, in points",
+        office.across_cells("bce", "source_only"),
+        "OSBP − source only (percentage points)",
     ),
     "baseline_cells",
-    caption="Recorded paired differences with 95% intervals. Right of zero favours OSBP.",
-    alt="Differences between OSBP and the baseline in os, hos and auroc, for seven backbones and splits",
+    caption=f"OSBP with BCE at λ₁ = 1, minus training on the source alone. {cells}",
+    alt="Differences between OSBP and the baseline in OS, HOS and AUROC, for seven backbones and "
+    "splits",
 )
 
 # %% [markdown]
-# OSBP gains on `hos` in every row. Its gain on `os` is smaller, and with ResNet-50 on `twenty`
-# there is none. On `auroc`, no row shows a gain, and all but the first show a loss.
+# OSBP raises HOS in every row. Its gain in OS is smaller, and with ResNet-50 on the twenty-class
+# split there is none. It raises AUROC in no row, and lowers it in all but the first.
 #
 # ## Verdicts
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    claims.table(claims.office.at_equal_weights()),
+    evidence.verdicts(office.at_equal_weights()),
     "verdicts",
-    "On VGG-16 features and the caltech split, from the recorded study.",
+    f"Verdicts on Office-31, at λ₁ = 1 and over six tasks. {office.note(study)}",
 )
+show.source(office.claims_at_equal_weights)
 
 # %% [markdown]
-# OSBP beats the baseline, with one caution. At λ₁ = 1, by `auroc` it is no better at *ranking*
-# unknown above known, and with every other backbone and split it is worse. Its gain lies in the
-# decision that it makes, against a baseline whose fixed threshold rejects too little.
+# OSBP beats the baseline, but not by ranking unknown images better. Its gain comes from its
+# decisions, against a baseline whose fixed threshold rejects too few unknown images.
 #
-# Symmetric KL does not beat bce here. But we do not know Fu's λ₁, so the
-# [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies it for both losses. We depart from
-# Saito's code mainly by computing features once, with no augmentation, and by training for less
-# long. See [Departures](departures.md#open-set-adaptation-on-office-31).
+# We do not know Fu's λ₁, so the [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies it for
+# both losses. Our main [departures](departures.md#open-set-adaptation-on-office-31) from Saito's code
+# are shorter training, and features that are computed once, with no augmentation.
 #
 # ## Exercises
 #
-# **1.** A classifier calls every image unknown. With ten known classes, what are its `os` and
-# `hos`?
+# **1.** A classifier calls every image unknown. With ten known classes, what are its OS and HOS?
 #
 # <details><summary>Solution</summary>
 #
-# One recall of eleven is 100, so `os` is 9.1. `os_star` is 0, so `hos` is 0.
+# One recall of eleven is 100, so OS is 9.1. OS\* is 0, so HOS is 0.
 #
 # ```python
 # import numpy as np
@@ -324,7 +307,7 @@ chapter.table(
 # papermill book/osda.ipynb out.ipynb -p tasks A-W -p known '[bike,mug,mouse,pen,ruler]' -p unknown '[]'
 # ```
 #
-# `unk`, `hos` and `auroc` are undefined, so read `false_rejections`. The classifier still pulls $p$
-# towards $t$, and some known images end up on the wrong side.
+# UNK, HOS and AUROC are undefined, so read the false rejections. The classifier still pulls $p$
+# towards $t$, and some known images are rejected.
 #
 # </details>

@@ -7,23 +7,26 @@
 # ---
 
 # %% [markdown]
-# # A better loss, or another trade?
+# # Is symmetric KL better, or just stronger?
 #
-# Symmetric KL [pushes twice as hard](boundary_losses.ipynb#what-follows) as bce near the boundary,
-# and the [last chapter](osda.ipynb#at-the-papers-scale) found that the weight λ₁ explains most of
-# the gap between them. Here we vary it for both. **Is symmetric KL a better loss, or a different
-# point on the same curve?**
+# **Mostly just stronger.** Symmetric KL and binary cross-entropy (BCE) are two
+# [adversarial losses](boundary_losses.ipynb#adversarial-training) that teach a classifier to *reject*
+# images of unknown classes. Near the boundary $t$, symmetric KL has
+# [twice the gradient](boundary_losses.ipynb#two-controls). Here we vary the weight λ₁ of both on
+# Office-31, and find that it moves them along nearly the same curve.
 #
-# Any open-set method can trade
-# [known recall, `os_star`, for unknown recall, `unk`](osda.ipynb#the-scores), by rejecting more.
-# Plot one against the other, and the method traces a curve. A better loss would give more of both.
+# That curve is a trade between two [scores](osda.ipynb#the-scores). Rejecting more images raises UNK,
+# the recall of unknown, and lowers OS\*, the mean recall of the known classes. A better loss would give
+# more of both. HOS is their harmonic mean, and the papers' OS counts unknown as just one more class.
 
 # %% tags=["hide-input"]
-from lossbook import osda, plots, stats
+from lossbook import evidence, osda, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, office_tables, records
+from lossbook.evidence import records
+from lossbook.labels import label
 
-chapter = Chapter("osda_sensitivity")
+chapter = Chapter("osda_sensitivity", osda.Config)
+office = evidence.topic("office")
 
 # %% tags=["parameters"]
 tasks = ["A-W"]  # source-target pairs
@@ -45,9 +48,8 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## Tracing the curve
 #
-# The classifier minimises $L_s + \lambda_1 L_\text{adv}$. At $\lambda_1 = 0$ nothing ever raises
-# the unknown output, so nothing is rejected. Raising $\lambda_1$ moves a run along its curve.
-# First, a few live points:
+# The classifier minimises $L_s + \lambda_1 L_\text{adv}$, its loss on the source plus the
+# adversarial loss. At $\lambda_1 = 0$ nothing raises the output for unknown, so nothing is rejected.
 
 # %%
 runs = osda.train_all(
@@ -56,166 +58,164 @@ runs = osda.train_all(
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
-measures = ["os_star", "unk", "hos"]
-chapter.table(
-    stats.summary(results, ["loss", "t", "lambda1"], measures),
-    "scores",
-    "Live, in percent.",
+live = (
+    f"{label(p.backbone)} features of Office-31, {', '.join(p.tasks)}, {p.steps:,} steps. "
+    f"Seeds: {len(p.seeds)}. Any intervals are 95%, over seeds."
 )
-
-# %% tags=["hide-input"]
+chapter.table(
+    stats.summary(results, ["loss", "t", "lambda1"], ["os_star", "unk", "hos"]),
+    "scores",
+    f"Scores at each weight: {live}",
+)
 for t in p.ts:
     chapter.figure(
-        plots.trends.trade_off(stats.where(results, t=t), "lambda1"),
+        office.trade_off(stats.where(results, t=t)),
         f"trade_off_t{t:g}",
-        caption=f"Known against unknown recall in the live runs, at t = {t:g}.",
+        caption=f"Known against unknown recall as λ₁ varies, at t = {t:g}: {live}",
         alt="Known recall against unknown recall as lambda 1 varies, for both losses",
     )
 
 # %% [markdown]
-# The top right corner is perfect. With few tasks and seeds these curves are noisy, so draw
-# conclusions from the recorded study: six tasks, 3,000 steps, VGG-16 and the `caltech` split.
+# The top right corner is perfect. With few tasks and seeds these curves are noisy, so our
+# conclusions come from recorded studies.
 #
 # ## The two curves
 
 # %% tags=["hide-input", "recorded"]
+setting = "VGG-16 features of Office-31, Caltech split, six tasks."
+weights = f"{setting} {office.note('osda_lambda1', 'Bars are')}"
 chapter.figure(
-    plots.trends.trade_off(records.table("osda_lambda1"), "lambda1"),
+    office.trade_off(records.table("osda_lambda1")),
     "trade_off",
-    caption="Known against unknown recall as λ₁ varies, with 95% intervals. "
-    + records.label("osda_lambda1"),
-    alt="Two curves of known against unknown recall, one for bce and one for symmetric KL",
+    caption=f"Known against unknown recall as λ₁ varies: {weights}",
+    alt="Two curves of known against unknown recall, one for BCE and one for symmetric KL",
 )
 
 # %% [markdown]
-# The two curves lie close together. Symmetric KL is nowhere clearly nearer the corner, and at the
-# bend bce is slightly ahead. At each λ₁, symmetric KL sits further along, where bce would be at a
-# weight up to twice as large. **It is a different point on much the same curve.**
+# The two curves lie close together, and BCE reaches the highest HOS. At each λ₁, symmetric KL rejects
+# more unknown images than BCE, and recognises fewer known ones, as if BCE had a greater weight.
 #
 # ## A fair contest
 #
-# Fu's λ₁ is unknown, so let each loss choose its own from the same grid. To keep the test honest,
-# it chooses by `os` on three *development splits*, which divide the classes into known and unknown
-# at random, and not on the split that is scored.
+# We do not know the λ₁ of [Fu et al.](references.md#fu-et-al-2019), who proposed symmetric KL, so
+# each loss gets the best of the same five values. We choose it by OS on three *development splits*,
+# which divide the classes into known and unknown at random, and not on the split that is scored.
 
 # %% tags=["hide-input", "recorded"]
-chosen = ", ".join(
-    f"{weight:g} for {loss}" for loss, weight in claims.office.chosen_weights().items()
-)
+chosen = "OS chooses λ₁ = {bce:g} for BCE and {symmetric_kl:g} for symmetric KL, ".format(
+    **office.chosen_weights("os")
+) + "and HOS {bce:g} and {symmetric_kl:g}.".format(**office.chosen_weights("hos"))
 chapter.figure(
     plots.trends.differences(
-        {measure: claims.office.at_each_weight(measure) for measure in ("os", "hos")},
-        "symmetric KL − bce, in points",
+        {measure: office.at_each_weight(measure) for measure in ("os", "hos")},
+        office.KL_MINUS_BCE,
     ),
     "paired_by_weight",
-    caption=f"Paired differences, with 95% intervals. The chosen λ₁ is {chosen}. "
-    + records.label("osda_lambda1", "osda_development"),
-    alt="Differences between symmetric KL and bce at each lambda 1, and at each loss's chosen one",
+    caption=f"Symmetric KL minus BCE. On the development splits, {chosen} {weights}",
+    alt="Differences between symmetric KL and BCE at each lambda 1, and at each loss's chosen one",
 )
 
 # %% [markdown]
-# Both losses choose the smallest weight of the grid, because `os` rewards rejecting little. There
-# the two cannot be told apart by `os`, and at every larger weight bce is ahead. So by `os`
-# symmetric KL wins at no weight.
+# OS rewards rejecting little, so it chooses the smallest weight for both losses. There they tie by
+# OS, and at every larger weight BCE is ahead.
 #
-# The clear reversal is in `hos`. Symmetric KL wins where both losses are too weak, and loses where
-# both are too strong, which is just what a heavier weight would do. Its lead in the last row is of
-# that kind: those weights were chosen for `os`, and are poor for `hos`.
+# By HOS, symmetric KL is ahead at the two smallest weights and behind at the two largest, as a
+# stronger loss would be. The last row, which we added after seeing the others, chooses the weights by
+# HOS. Symmetric KL is then ahead by OS, and the losses tie by HOS. So neither loss is ahead on the
+# score that it was tuned for.
 #
 # ## Verdicts
 
 # %% tags=["hide-input", "recorded"]
-verdicts = claims.table(claims.office.at_any_weight())
-chapter.table(verdicts, "verdicts", "Computed from those records.")
+chapter.table(
+    evidence.verdicts(office.at_any_weight()),
+    "verdicts",
+    f"Verdicts with each loss at the λ₁ that OS chose. {office.note('osda_lambda1')}",
+)
+show.source(office.at_any_weight, office.chosen_weights, office.compare_weights)
 
 # %% [markdown]
-# In the first row the interval lies within a point of zero, which our
-# [rule for verdicts](evidence.ipynb#the-rule-for-verdicts) counts against a claim. The rest of this
-# chapter varies three other things, to see whether one of them favours symmetric KL.
+# By OS the interval lies within a point of zero, which our
+# [rule for verdicts](evidence.ipynb#the-rule-for-verdicts) counts against a claim. We have
+# [not read Fu's paper](departures.md#symmetric-kl), so three other settings are worth varying too.
 #
 # ## The boundary t
 
 # %% tags=["hide-input", "recorded"]
+measures = ["os_star", "unk", "os", "hos"]
 chapter.figure(
     plots.trends.against(records.table("osda_t"), "t", measures, hue="loss"),
     "boundary",
-    caption="Scores against t, at λ₁ = 1. " + records.label("osda_t"),
-    alt="Known recall, unknown recall and hos against the boundary t, for both losses",
+    caption=f"Scores against the boundary t, at λ₁ = 1: {setting} "
+    + office.note("osda_t", "Bars are"),
+    alt="Four scores against the boundary t, for both losses",
 )
 
 # %% [markdown]
-# $t$ is a second handle on the same trade: raising it rejects more. Saito's 0.5 is a good choice
-# for both losses. Symmetric KL is the more sensitive to it, at both ends.
+# Raising $t$ also rejects more. For both losses, Saito's 0.5 gives the best HOS, and 0.3 the best OS.
+# At 0.3 they tie by OS, and symmetric KL is ahead by HOS. At both extremes of $t$, its HOS falls further.
 #
 # ## The share of unknown images
-#
-# Here the target is thinned at random until a given share of it is unknown.
 
 # %% tags=["hide-input", "recorded"]
+shares = records.table("osda_unknown_share")
 chapter.figure(
-    plots.trends.against(
-        records.table("osda_unknown_share"), "unknown_share", measures, hue="loss"
-    ),
+    plots.trends.against(shares, "unknown_share", measures, hue="loss"),
     "unknown_share",
-    caption="Scores against the share of unknown target images. "
-    + records.label("osda_unknown_share"),
-    alt="Known recall, unknown recall and hos against the share of unknown images, for both losses",
+    caption=f"Scores at λ₁ = 1, with the target thinned at random to each share: {setting} "
+    + office.note("osda_unknown_share", "Bars are"),
+    alt="Four scores against the share of unknown images, for both losses",
 )
 
 # %% [markdown]
-# With few unknown images, both losses reject many known ones, and with many they let more unknown
-# ones through. The game tends to reject a share of the target whatever is in it. Where unknown
-# images are rare, symmetric KL loses more known images than bce and catches no more unknown ones.
-# By `hos`, it draws level only where they are common.
+# When unknown images are rare, both losses recognise fewer known ones. When they are common, both
+# miss more unknown ones. By OS, symmetric KL is behind at every share. By HOS it is behind at the two
+# smallest shares, and ahead at the largest.
 #
 # ## Training length, and the best step
 
 # %% tags=["hide-input", "recorded"]
+curves = office.learning_curves("osda_lambda1")
 chapter.figure(
-    plots.trends.against(
-        office_tables.learning_curves("osda_lambda1"), "steps", ["os", "hos"], "loss"
-    ),
+    plots.trends.against(curves, "steps", ["os", "hos"], hue="loss"),
     "steps",
-    caption="Scores during training, at λ₁ = 1. " + records.label("osda_lambda1"),
-    alt="os and hos against the number of training steps, for both losses",
+    caption=f"Scores during training, at λ₁ = 1: {weights}",
+    alt="OS and HOS against the number of training steps, for both losses",
 )
-
-# %% [markdown]
-# Both losses have settled well before the end, and bce leads on `os` throughout.
-#
-# Single runs wobble more than these means do. Some benchmarks report each run's *best* step, which
-# takes the target labels that the problem says we do not have. This is what that would have added
-# to our scores:
-
-# %% tags=["hide-input", "recorded"]
+gains = office.best_step_gains("osda_lambda1")
 chapter.table(
-    office_tables.flattery("osda_lambda1"),
+    stats.summary(gains, ["loss", "lambda1"], ["Gain in OS", "Gain in HOS"]),
     "best_step",
-    "Recorded. Points gained by picking the best of twelve checkpoints with target labels.",
+    "Percentage points gained by choosing the best of twelve checkpoints with target "
+    f"labels: {setting} {office.note('osda_lambda1')}",
 )
 
 # %% [markdown]
-# At the chosen λ₁, peeking adds more to `os` than the two losses differ by, and it adds more still
-# at greater weights. That is why every other score of ours is taken at the last step.
+# The mean scores change little in the second half of training. BCE leads by OS throughout, and
+# symmetric KL leads by HOS only at first.
 #
-# The [next page](answer.ipynb) puts the book's tests of symmetric KL into one figure.
+# Single runs fluctuate more. Some benchmarks report each run's *best* step, chosen with the target
+# labels that the problem says we do not have. At the tuned λ₁, that would add more to OS than the two
+# losses differ by, and more still at greater weights. So we always score the last step.
 #
 # ## Exercises
 #
-# **1.** Near the boundary, bce at λ₁ = 2 has the gradient of symmetric KL at λ₁ = 1. How do they
+# **1.** Near the boundary, BCE at λ₁ = 2 has the gradient of symmetric KL at λ₁ = 1. How do they
 # compare far from it?
 #
 # <details><summary>Solution</summary>
 #
-# There the doubled bce is twice as strong, so the control is exact only at the boundary.
+# There the doubled BCE is twice as strong, so the control is exact only at the boundary.
 #
 # ```python
-# import numpy as np
+# import torch
 #
-# from lossbook import losses, osda
+# from lossbook.losses import bce, symmetric_kl
 #
-# curves = osda.curves([losses.bce, losses.symmetric_kl], np.array([0.501, 0.9, 0.999999]), t=0.5)
-# print(2 * curves["bce"][1] / curves["symmetric_kl"][1])
+# z = torch.tensor([0.01, 2.0, 14.0], requires_grad=True)
+# [doubled] = torch.autograd.grad(2 * bce(z).sum(), z)
+# [symmetric] = torch.autograd.grad(symmetric_kl(z).sum(), z)
+# print(doubled / symmetric)
 # ```
 #
 # </details>
@@ -228,6 +228,6 @@ chapter.table(
 # papermill book/osda_sensitivity.ipynb out.ipynb -p lambda1s '[0,1]' -p backbone dinov2
 # ```
 #
-# At λ₁ = 0, `unk` and `hos` are 0. The two losses give identical rows there, since neither is used.
+# At λ₁ = 0, UNK and HOS are 0. The two losses give identical rows there, since neither is used.
 #
 # </details>

@@ -1,14 +1,20 @@
-"""The boundary losses on USPS and MNIST: the studies, the claims and a table."""
+"""The boundary losses on USPS and MNIST: the studies, claims, table and figures."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from lossbook import runs
 from lossbook.evidence import Claim, grid, records
 from lossbook.labels import label
 from lossbook.osda import digits
+from lossbook.plots import features, style
 from lossbook.stats import where
 
 from . import office
@@ -60,3 +66,56 @@ def worst_runs(study: str) -> pd.DataFrame:
             "Standard deviation of OS": f"{own.groupby('task').os.std().mean():.1f}",
         }
     return pd.DataFrame(rows).T.rename_axis("method")
+
+
+@style.styled
+def examples(rows: dict[str, np.ndarray]) -> Figure:
+    """A titled strip for each set of grey images (N, side, side)."""
+    figure = style.page(height=0.7 * len(rows))
+    for axes, (title, images) in zip(
+        figure.subplots(len(rows)), rows.items(), strict=True
+    ):
+        style.set_title(axes, title)
+        axes.imshow(np.hstack(list(images)), cmap="gray_r", vmin=0, vmax=1)
+        axes.set_axis_off()
+    return figure
+
+
+@style.styled
+def source_and_target(shown: list[runs.Run]) -> Figure:
+    """A row for each run. Features of width 2 lie over the classifier's regions."""
+    figure, panels = style.panels(2 * len(shown), height=2.6)
+    for run, left, right in zip(shown, panels[::2], panels[1::2], strict=True):
+        for axes, domain in [(left, "source"), (right, "target")]:
+            style.set_title(axes, f"{label(run.name)}: {domain} images")
+            if style.flag(axes, run.status):
+                _draw_domain(axes, run, domain)
+
+    keys = {"Unknown digit": Line2D([], [], color="black", marker="x", linestyle="")}
+    if any(run.settings["width"] == 2 for run in shown):
+        keys["Classified as unknown"] = Patch(color=style.GREY, alpha=0.2)
+    style.legend(figure, list(keys.values()), list(keys))
+    return features.share_axis_names(figure)
+
+
+def _draw_domain(axes: Axes, run: runs.Run, domain: str) -> None:
+    """One domain's features, in a view that holds those of both."""
+    own = run[f"{domain}_features"]
+    labels = run["source_labels" if domain == "source" else "labels"][: len(own)]
+    both = np.vstack([run["source_features"], run["target_features"]])
+    plane, colours = features.Plane(both), style.class_colours(run.classes)
+    points, known = plane.place_by_class(own, labels), labels < len(run.classes)
+
+    x, y = points[~known].T
+    axes.scatter(x, y, c="black", marker="x", s=4, alpha=0.5, linewidths=0.4)
+    x, y = points[known].T
+    axes.scatter(x, y, c=np.array(colours)[labels[known]], s=3, alpha=0.7, linewidths=0)
+    across, up = plane.axis_names(both)
+    axes.set(xlabel=across, ylabel=up)
+    if plane.width == 1:
+        axes.set_yticks(range(len(colours) + 1), [*run.classes, "unknown"])
+        return
+    features.square(axes, plane.place(both))
+    features.name_clusters(axes, points, labels, run.classes)
+    if plane.width == 2:
+        features.shade(axes, partial(digits.classify, run), [*colours, style.GREY])

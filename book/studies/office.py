@@ -1,4 +1,4 @@
-"""The boundary losses on Office-31: the studies, the claims, and the chapters' tables."""
+"""The boundary losses on Office-31: the studies, claims, tables and figures."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,12 +6,13 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from lossbook import osda, runs
-from lossbook.core import files
+from lossbook import evidence, osda, runs
 from lossbook.evidence import Claim, Comparison, compare, grid, records
 from lossbook.labels import label
 from lossbook.osda.office31 import SPLITS, TASKS, development_split
+from lossbook.plots import features, style, trends
 from lossbook.stats import Interval, by_seed, interval, paired, where
 
 # The studies
@@ -31,7 +32,6 @@ METHODS = {
     DOUBLED_BCE: {"loss": "bce", "lambda1": 2},
     HALVED_KL: {"loss": "symmetric_kl", "lambda1": 0.5},
 }
-BACKBONES = {"vgg16": "VGG-16", "resnet50": "ResNet-50", "dinov2": "DINOv2"}
 CELLS = [  # The pairs of a backbone and a class split that have all five methods.
     ("vgg16", "caltech"),
     ("vgg16", "twenty"),
@@ -82,7 +82,7 @@ SAMPLE = [
 
 # The claims
 
-SETTING = "frozen VGG-16 features of Office-31, caltech split"
+SETTING = "frozen VGG-16 features of Office-31, Caltech split"
 UNREAD = "We have not read Fu's paper, and do not know its settings."
 
 
@@ -158,6 +158,18 @@ CLAIMS = {"osda": at_equal_weights, "osda_sensitivity": at_any_weight}
 
 # Paired differences, by the name of their row in a figure
 
+COMPARED = ("os", "hos", "auroc")
+PAIRINGS = {
+    "Both at λ₁ = 1": ("symmetric_kl", "bce"),
+    "Symmetric KL at λ₁ = 0.5": (HALVED_KL, "bce"),
+    "BCE at λ₁ = 2": ("symmetric_kl", DOUBLED_BCE),
+}
+KL_MINUS_BCE = "Symmetric KL − BCE (percentage points)"
+CONTROLS = (
+    "Symmetric KL minus BCE, between runs with the same seed: at equal weights, then "
+    "with their strengths matched by changing one weight."
+)
+
 
 def methods(study: str) -> dict[str, pd.DataFrame]:
     """The runs of each of the five methods."""
@@ -165,24 +177,24 @@ def methods(study: str) -> dict[str, pd.DataFrame]:
     return {name: where(table, **settings) for name, settings in METHODS.items()}
 
 
-def against_controls(study: str, measure: str) -> dict[str, Interval]:
-    """Symmetric KL minus BCE: at equal weights, then at matched strengths."""
+def against_controls(study: str) -> dict[str, dict[str, Interval]]:
+    """By measure, symmetric KL minus BCE: at equal weights, then at matched strengths."""
     cell = methods(study)
     return {
-        "Both at λ₁ = 1": paired(cell["symmetric_kl"], cell["bce"], measure),
-        "Symmetric KL at λ₁ = 0.5": paired(cell[HALVED_KL], cell["bce"], measure),
-        "BCE at λ₁ = 2": paired(cell["symmetric_kl"], cell[DOUBLED_BCE], measure),
+        measure: {
+            row: paired(cell[first], cell[second], measure)
+            for row, (first, second) in PAIRINGS.items()
+        }
+        for measure in COMPARED
     }
 
 
-def across_cells(first: str, second: str, *measures: str) -> dict[str, dict]:
+def across_cells(first: str, second: str) -> dict[str, dict[str, Interval]]:
     """By measure, one method minus another, for each backbone and split."""
-    cells = {
-        f"{BACKBONES[b]}, {split}": methods(cell_study(b, split)) for b, split in CELLS
-    }
+    cells = {", ".join(cell): methods(cell_study(*cell)) for cell in CELLS}
     return {
-        measure: {name: paired(c[first], c[second], measure) for name, c in cells.items()}
-        for measure in measures
+        measure: {row: paired(c[first], c[second], measure) for row, c in cells.items()}
+        for measure in COMPARED
     }
 
 
@@ -198,6 +210,11 @@ def at_each_weight(measure: str) -> dict[str, Interval]:
 
 
 # The tables
+
+
+def note(study: str, marks: str = "± marks") -> str:
+    """The end of a caption: what the intervals are, and where the runs come from."""
+    return f"{marks} 95% intervals over seeds. {records.label(study)}"
 
 
 def percent(mean: float, half: float = np.nan) -> str:
@@ -239,24 +256,20 @@ def per_task(
     return table.rename_axis("method")
 
 
-def _published(split: str) -> pd.DataFrame:
-    return where(pd.read_csv(files.data_path("published.csv")), split=split)
-
-
 def published(split: str) -> pd.DataFrame:
     """Every published mean on a split, each with its source and caveats."""
-    means = where(_published(split), task="mean").copy()
+    means = evidence.published(split=split, task="mean").copy()
     means["method"] += ", " + means.backbone
     caveats = means.source + ": " + means.basis + ". Selection: " + means.selection
     table = means.pivot(index="method", columns="metric", values="value").map(percent)
     table = table[[name for name in SCORES if name in table]].rename_axis(columns=None)
-    table["source and caveats"] = caveats.groupby(means.method).first()
+    table["Source and caveats"] = caveats.groupby(means.method).first()
     return table.loc[means.method.unique()]
 
 
 def published_rows(split: str, metric: str, backbone: str = "") -> pd.DataFrame:
     """Published scores by task, for backbones whose name starts so. Most are only a mean."""
-    rows = where(_published(split), metric=metric)
+    rows = evidence.published(split=split, metric=metric)
     rows = rows[rows.backbone.str.startswith(backbone)]
     authors = rows.source.str.split(r"/| et al", regex=True).str[0]
     names = rows.method + " (" + authors + ")"
@@ -281,3 +294,88 @@ def best_step_gains(study: str) -> pd.DataFrame:
         curves = np.array([run[f"{measure}_curve"] for run in found])
         table[column] = curves.max(axis=1) - curves[:, -1]
     return table
+
+
+# The figures
+
+
+@style.styled
+def controls_across_cells() -> Figure:
+    """Symmetric KL minus BCE for each backbone and split, with a mark for each pairing."""
+    figure, panels = style.panels(len(COMPARED), columns=3, height=3.6)
+    places = np.arange(len(CELLS))
+    looks = zip([-0.25, 0, 0.25], "osD", ["black", style.GREEN, style.RED], strict=True)
+    for pair, (shift, marker, colour) in zip(PAIRINGS.values(), looks, strict=True):
+        for axes, gaps in zip(panels, across_cells(*pair).values(), strict=True):
+            means, halves = np.array(list(gaps.values())).T
+            axes.errorbar(means, places + shift, xerr=halves, fmt=marker, c=colour, ms=3)
+    names = [f"{label(backbone)}\n{split}" for backbone, split in CELLS]
+    for axes, measure in zip(panels, COMPARED, strict=True):
+        axes.axvline(0, color=style.GREY, linewidth=0.6, linestyle="--")
+        for place in places[::2]:
+            axes.axhspan(place - 0.5, place + 0.5, color="#f3f3f3", zorder=0)
+        axes.set_yticks(places, names)
+        axes.set_ylim(len(CELLS) - 0.5, -0.5)
+        axes.tick_params(labelleft=axes is panels[0])
+        style.set_title(axes, label(measure).removesuffix(" (%)"))
+    style.legend(figure, panels[0].containers, list(PAIRINGS))
+    figure.supxlabel(KL_MINUS_BCE)
+    return figure
+
+
+@style.styled
+def trade_off(table: pd.DataFrame) -> Figure:
+    """Known against unknown recall as λ₁ varies, a curve for each loss."""
+    figure, [axes] = style.panels(1, height=3.6)
+    lines = dict(list(table.groupby("loss", sort=False)))
+    looks = zip(style.method_colours(lines), style.MARKERS, strict=False)
+    names = []
+    strokes = []  # The two ends of every line and bar, which the names must avoid.
+    for rows, (colour, marker) in zip(lines.values(), looks, strict=True):
+        weights, groups = zip(*rows.groupby("lambda1"), strict=True)
+        x, x_half = trends.intervals(groups, "unk")
+        y, y_half = trends.intervals(groups, "os_star")
+        x_bars = trends.error_bars(x, x_half, "unk")
+        y_bars = trends.error_bars(y, y_half, "os_star")
+        _, _, bars = axes.errorbar(x, y, y_bars, x_bars, color=colour, marker=marker)
+        points = np.column_stack([x, y])
+        strokes += zip(points, [*points[1:], points[-1]], strict=True)
+        strokes += [ends for bar in bars for ends in bar.get_segments() if len(ends) == 2]
+        for weight, point in zip(weights, points, strict=True):
+            if np.isfinite(point).all():
+                names.append(style.Annotation(f"λ₁ = {weight:g}", point, colour))
+    ink = np.vstack([np.linspace(start, end, 100) for start, end in strokes])
+    style.annotate(axes, names, avoid=ink, care=100)
+    axes.margins(0.14)
+    axes.set(xlabel="Recall of unknown, UNK (%)", ylabel="Recall of known, OS* (%)")
+    style.legend(figure, axes.containers, list(lines))
+    return trends.note_failures(figure, table)
+
+
+@style.styled
+def feature_map(run: runs.Run) -> Figure:
+    """G's output on the target, by true class, as a t-SNE map of 600 images."""
+    figure, [axes] = style.panels(1, height=4)
+    if not style.flag(axes, run.status):
+        return figure
+    rows = features.sample(len(run["labels"]), 600)
+    hidden, labels = run["hidden"][rows].astype(np.float32), run["labels"][rows]
+    if (hidden == hidden[0]).all():  # t-SNE cannot map a single point.
+        features.scatter(axes, hidden, labels, run.classes)
+        return figure
+
+    from sklearn.manifold import TSNE  # Slow to import.
+
+    tsne = TSNE(perplexity=min(30, len(rows) / 3), max_iter=400, random_state=0)
+    points = tsne.fit_transform(hidden)
+    known = labels < len(run.classes)
+    if not known.all():
+        crosses = axes.plot(*points[~known].T, "x", color=style.GREY, mew=0.5, ms=3)
+        style.legend(figure, crosses, ["Image of an unknown class"])
+    colours = np.array(style.class_colours(run.classes))
+    axes.scatter(*points[known].T, c=colours[labels[known]], s=9, zorder=3)
+    features.name_clusters(axes, points, labels, run.classes)
+    axes.margins(0.1)
+    axes.set(xlabel=f"t-SNE 1 (projected from {hidden.shape[1]}-D)", ylabel="t-SNE 2")
+    axes.set(xticks=[], yticks=[])
+    return figure
