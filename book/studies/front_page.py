@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
-
 from lossbook.evidence import records
 from lossbook.mnist import data
 from lossbook.plots import features, style

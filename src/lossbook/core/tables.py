@@ -21,7 +21,7 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 NUMBER = re.compile(r"[–-]?|\(?[−+-]?\d[\d.,]*(\s±\s[\d.]+)?\)?(\s×\s10\S+|[%×]|\sof\s\d+)?")
 
 # LaTeX's standard fonts have these, with no package. pylatexenc would try others too, and fail.
-TYPESET = re.compile("(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~\xa0-žΑ-ΡΣ-Ωα-ω–—‘’“”…⁰⁴-⁻₀-₉←-↓−√∞≈≠≤≥]")
+TYPESET = re.compile("(?![¸«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~\xa0-žΑ-ΡΣ-Ωα-ω–—‘’“”…⁰⁴-⁻₀-₉←-↓−√∞≈≠≤≥]")
 # pylatexenc leaves these, which LaTeX misreads, or takes them from a font that is often a bitmap.
 SYMBOLS = {"[": "{[}", "*": "{*}", "|": "$|$", "×": r"$\times$", "†": r"$\dagger$"}
 

@@ -1,0 +1,117 @@
+"""Tables on the page, in the PDF and in files."""
+
+import io
+import math
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
+
+from lossbook import plots, show
+from lossbook.core import tables
+from lossbook.stats import Interval
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([98.5312, 9.1, math.nan], ["98.53", "9.10", "–"]),
+        ([0.001, 0.1, 1.0], ["0.001", "0.100", "1.000"]),
+        ([20000, 3], ["20000", "3"]),
+        ([0.005829, 0.75201], ["0.0058", "0.7520"]),
+        ([1e-7, math.inf], ["1.0 × 10⁻⁷", "inf"]),
+        ([Interval(88.31, 0.44), Interval(-0.01, 1.2), 88], ["88.3 ± 0.4", "0.0 ± 1.2", "88.0"]),
+        ([Interval(-2.0, math.nan), Interval(1.25, math.nan)], ["−2.00", "1.25"]),
+        ([Interval(5.98e-7, 1.4e-6)], ["(0.6 ± 1.4) × 10⁻⁶"]),
+        ([Interval(5.98e-7, 1.4e-6), Interval(5.81, 0.4)], ["(0.6 ± 1.4) × 10⁻⁶", "5.8 ± 0.4"]),
+    ],
+)
+def test_a_column_has_the_same_decimals_and_no_number_is_lost(values, expected):
+    assert [text.replace("\xa0", " ") for text in tables.numbers(values)] == expected
+
+
+def test_headings_and_losses_are_in_words_and_a_users_text_is_not():
+    frame = pd.DataFrame(
+        {"loss": ["center"], "class": "center", "os_star": "1.0 ± 0.2", "mine": "word " * 9}
+    )
+    assert tables.columns(frame.set_index("loss")) == [
+        ("Loss", ["Center loss"], "names"),
+        ("class", ["center"], "names"),
+        ("OS* (%)", ["1.0 ± 0.2"], "numbers"),
+        ("mine", ["word " * 9], "prose"),
+    ]
+
+
+def test_text_stays_text_in_html_and_in_markdown():
+    text = '<b>a</b> | *b* $c$ "d" [e](f) &amp; \\'
+    frame = pd.DataFrame({text: [text]})
+    rendered = MarkdownIt("commonmark").enable("table").render(tables.markdown(frame))
+    for page in (show.table_html(frame, "Caption"), rendered):
+        assert (
+            len(re.findall(r">&lt;b&gt;a&lt;/b&gt; \| \*b\* \$c\$ &quot;d&quot; \[e]", page)) == 2
+        )
+        assert "<b>" not in page
+
+
+@pytest.mark.parametrize("on_site", ["", "1"])
+def test_only_the_site_gets_sliders_and_pictures_for_phones(on_site, monkeypatch):
+    shown = []
+    monkeypatch.setattr(show, "display", lambda bundle, raw: shown.append(bundle))
+    monkeypatch.setenv("LOSSBOOK_SITE", on_site)
+    show.figure(plots.style.panels(1, height=1)[0], "Caption", "Alt")
+    show.figure(Figure(figsize=(1, 1)), "Caption", "Alt", slider={"name": "t"})
+    picture, caption, player, _ = shown
+    assert ("<source" in picture["text/html"]) == bool(on_site)
+    assert ("data-slider" in player["text/html"]) == bool(on_site)
+    assert "image/png" in picture
+    assert caption == {"text/html": "", "text/markdown": "*Caption*"}
+
+
+def test_csv_is_readable_in_excel_and_pandas_and_runs_no_formula():
+    content = tables.csv(pd.DataFrame({"class": ["猫", "=1+1"], "=x": [-1, 2]}))
+    assert content.startswith(b"\xef\xbb\xbf")
+    read = pd.read_csv(io.BytesIO(content)).to_dict("list")
+    assert read == {"class": ["猫", "'=1+1"], "'=x": [-1, 2]}
+
+
+def test_latex_has_a_caption_a_label_and_aligned_numbers():
+    scores = [Interval(-1.0, 0.4), 88]
+    frame = pd.DataFrame({"lambda1": [0.5, 2], "os": scores, "a_b": ["é 5%", None]})
+    text = tables.latex(frame.set_index("lambda1"), "A & B†", "tab:my chapter-os").decode()
+    text = text.replace(r"\ensuremath", "")
+    assert r"\caption{A \& B$\dagger$}\label{tab:my-chapter-os}" in text
+    assert r"\begin{tabular}{rrl}" in text
+    assert r"{\lambda}{_1} & OS (\%) & a\_b \\" in text
+    assert r"0.5 & {-}1.0~{\pm}~0.4 & \'e 5\% \\" in text
+    assert r"2.0 & 88.0\phantom{~{\pm}~0.4} & {\textendash} \\" in text
+
+
+def test_latex_compiles_whatever_the_text(tmp_path, shell, needs):
+    needs(shutil.which("pdflatex"), "pdflatex")
+    every = "".join(map(chr, [*range(0x530), *range(0x1D00, 0x2270)])) + "猫😀\udce9"
+    texts = [every[start : start + 40] for start in range(0, len(every), 40)]
+    texts += ["[1]", " [1]", "*", "a\n\nb", r"\input{absent}", "^^M", *tables.SYMBOLS]
+    frames = [pd.DataFrame({"a_b": texts}, dtype=object), pd.DataFrame(), pd.DataFrame({"a": []})]
+    content = b"".join(tables.latex(frame, every[:300] + "λ₁ α †") for frame in frames)
+    (tmp_path / "table.tex").write_bytes(content)
+    document = rb"\documentclass{article}\begin{document}\listoftables\input{table}\end{document}"
+    (tmp_path / "paper.tex").write_bytes(document)
+    for _ in range(2):  # The second pass reads the captions back.
+        done = shell(
+            "pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper", cwd=tmp_path
+        )
+        assert done.returncode == 0, done.stdout[-1000:]
+    assert b"Missing character" not in (tmp_path / "paper.log").read_bytes()
+
+
+def test_a_wide_table_fits_a_paper(tmp_path, shell, needs):
+    needs(shutil.which("pdflatex"), "pdflatex")
+    frame = pd.DataFrame({f"A long heading, {n}": [Interval(88.3, 0.4)] for n in range(12)})
+    table = tables.latex(frame, "Caption").replace(rb"\centerline", rb"\noindent\mbox")
+    start = rb"\documentclass{article}\usepackage{graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_bytes(start + table + rb"\end{document}")
+    shell("pdflatex", "-interaction=nonstopmode", "paper", cwd=tmp_path, check=True)
+    assert b"Overfull" not in (tmp_path / "paper.log").read_bytes()
