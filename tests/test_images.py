@@ -1,6 +1,5 @@
 import hashlib
 import io
-import json
 import struct
 import sys
 import tarfile
@@ -10,16 +9,14 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
-import pandas as pd
 import pytest
 import timm
 import torch
 from PIL import Image
 
-from lossbook.chapter import notebooks
 from lossbook.core.errors import InputError
-from lossbook.images import backbones, domains, download, folders, pictures
-from lossbook.images.embed import embed, embed_folder
+from lossbook.images import domains, download, folders, pictures
+from lossbook.images.embed import TIMM_MODELS, embed, embed_folder, transform
 from lossbook.images.pictures import open_image
 
 
@@ -152,7 +149,7 @@ def test_each_file_counts_once_and_the_rest_aloud(tmp_path, capsys):
     assert "5 links that loop or repeat" in said
 
 
-def test_folders_and_pictures_need_no_torch(shell):
+def test_reading_folders_and_pictures_loads_neither_torch_nor_osda(shell):
     code = "import sys, lossbook.images.domains; sys.exit('torch' in sys.modules)"
     assert shell(sys.executable, "-c", code).returncode == 0
 
@@ -191,12 +188,12 @@ def test_one_domain_inside_the_other_is_refused(tmp_path):
             domains.read(tmp_path / source, tmp_path / target)
 
 
-@pytest.mark.parametrize("backbone", backbones.TIMM_MODELS)
+@pytest.mark.parametrize("backbone", TIMM_MODELS)
 def test_images_are_prepared_as_timm_would(backbone):
-    trained = timm.get_pretrained_cfg(backbones.TIMM_MODELS[backbone][0]).to_dict()
+    trained = timm.get_pretrained_cfg(TIMM_MODELS[backbone][0]).to_dict()
     settings = timm.data.resolve_data_config(pretrained_cfg=trained)
     theirs = timm.data.create_transform(**settings | {"input_size": 224, "crop_pct": 224 / 256})
-    ours = backbones.transform(trained)
+    ours = transform(trained)
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(301, 423, 3), dtype="u1"))
     assert torch.equal(ours(image), theirs(image))
     assert ours(Image.new("RGB", (100_000, 1))).shape == (3, 224, 224)
@@ -253,14 +250,20 @@ def test_only_a_changed_image_is_embedded_again(tmp_path, empty_cache, monkeypat
     assert (before == after).all(axis=1).tolist() == [True, False, True]
 
 
-def test_embedding_through_timm_with_supplied_weights(tmp_path):
-    name, _ = backbones.TIMM_MODELS["resnet50"]
+def test_embedding_through_timm_with_supplied_weights(tmp_path, monkeypatch):
+    name, _ = TIMM_MODELS["resnet50"]
     torch.save(timm.create_model(name).state_dict(), tmp_path / "weights.pth")
-    save(tmp_path / "in/é/a.png")
+    path = save(tmp_path / "in/é/a.png")
     embed_folder(tmp_path / "in", "resnet50", tmp_path / "out.npz", "cpu", tmp_path / "weights.pth")
     with np.load(tmp_path / "out.npz") as stored:
         assert stored["paths"].tolist() == ["é/a.png"]
         assert (stored["features"].shape, stored["features"].dtype) == ((1, 2048), np.float16)
+        alone = stored["features"][0]
+
+    monkeypatch.setenv("LOSSBOOK_CACHE", str(tmp_path / "another cache"))
+    company = [save(tmp_path / f"{kind}.png", kind) for kind in (1, 2)] + [path]
+    features = embed(company, "resnet50", "cpu", tmp_path / "weights.pth")
+    assert (features == alone).all(axis=1).tolist() == [False, False, True]
 
 
 def test_missing_weights_say_how_to_supply_them(tmp_path, shell, monkeypatch):
@@ -272,23 +275,6 @@ def test_missing_weights_say_how_to_supply_them(tmp_path, shell, monkeypatch):
     assert "could not be downloaded" in result.stderr
     assert "--weights" in result.stderr
     assert "Traceback" not in result.stderr
-
-
-def test_the_chapter_on_a_few_loose_images_with_awkward_names(tmp_path, shell):
-    for kind, name in enumerate(["=1+1", "$x^$", "<b>"]):
-        save(tmp_path / "source" / name / "a.png", kind)
-        save(tmp_path / "target" / f"{kind} é.JPG", kind)
-    save(tmp_path / "target/new.webp", 4)
-    given = {"source": "source", "target": "target", "backbone": "pixels", "out_dir": "out"}
-    chapter = notebooks.chapter_path("your_images")
-    shell("papermill", chapter, "out.ipynb", "-y", json.dumps(given), cwd=tmp_path, check=True)
-    predictions = pd.read_csv(tmp_path / "out/predictions.csv")
-    assert list(predictions) == ["path", "label", "p_unknown"]
-    assert predictions.path[0] == "0 é.JPG"
-    assert predictions.label.tolist() == ["'=1+1", "$x^$", "<b>", "unknown"]
-    page = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
-    assert "&lt;b&gt;" in page
-    assert "<td><b>" not in page
 
 
 @pytest.fixture

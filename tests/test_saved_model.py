@@ -1,17 +1,14 @@
 """Fit once, label later."""
 
 import dataclasses
-import json
-import shutil
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from lossbook import images, osda
-from lossbook.chapter import notebooks
+from lossbook import evidence, images, osda
 from lossbook.core.errors import InputError
-from lossbook.images import demo
+from lossbook.images import labelling
 from lossbook.osda import data, train
 
 KNOWN = ["bike", "mug", "pen"]
@@ -37,7 +34,9 @@ def saved(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
-    return demo.write_digits(tmp_path_factory.mktemp("digits"))
+    folder = tmp_path_factory.mktemp("clothing")
+    evidence.topic("labeller").demonstration(folder)
+    return folder / "validation", folder / "test" / "pants"
 
 
 @pytest.mark.parametrize("loss", ["recipe", "bce", "source_only"])
@@ -61,6 +60,27 @@ def test_a_lone_image_or_a_lone_class_is_not_collapsed(loss, count):
     assert run.status == "ok"
 
 
+@pytest.mark.parametrize("loss", ["recipe", "bce"])
+def test_a_released_model_gives_the_labels_that_it_gave(loss, tmp_path):
+    released = Path(__file__).with_name("released")
+    osda.Model.load(released / f"model_{loss}.npz").save(tmp_path / "again.npz")
+    for path in (released / f"model_{loss}.npz", tmp_path / "again.npz"):
+        with np.load(released / "model_labels.npz") as then:
+            run = osda.Model.load(path).label(then["features"])
+            assert run["predictions"][-1].tolist() == then[loss].tolist()
+            np.testing.assert_allclose(run["unknown_score"], then[f"{loss}_score"], atol=1e-4)
+
+
+@pytest.mark.parametrize("fitted", [int, float, str, bytes])
+def test_labels_of_another_type_are_compared_by_value(fitted, tmp_path):
+    rows, labels = np.eye(3)[[0, 1, 0, 1, 2]], np.array([1, 2, 1, 2, 3])
+    run = osda.train_on(rows, labels[:2].astype(fitted), None, CONFIG.replace(loss="recipe"))
+    run.model.save(tmp_path / "model.npz")
+    model = osda.Model.load(tmp_path / "model.npz")
+    for scored in (int, float, str, bytes, object):
+        assert model.label(rows, labels.astype(scored))["labels"].tolist() == [0, 1, 0, 1, 2]
+
+
 def test_features_of_another_backbone_are_refused(saved):
     model = osda.Model.load(saved)
     with pytest.raises(InputError, match="backbone dinov2, not vgg16"):
@@ -82,11 +102,13 @@ def test_damaged_bytes_are_refused_by_name(saved, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "later lossbook"),
+        ({"format": 3}, "later lossbook"),
         ({"classes": ["bike", "mug"]}, "one name for each class"),
         ({"classes": np.array(KNOWN, object)}, "allow_pickle"),
         ({"state.bars": np.full(3, np.nan)}, "not finite"),
         ({"state.memory": np.ones((2, 2), np.float32)}, "damaged"),
+        ({"threshold": 2.0}, "from 0 to 1"),
+        ({"answers.labels": np.zeros(1, int)}, "damaged"),
         ({"backbone": None}, "lacks 'backbone'"),
     ],
 )
@@ -100,7 +122,7 @@ def test_wrong_contents_are_refused(saved, tmp_path, change, message):
 
 def test_folders_are_labelled_only_with_the_same_backbone_and_weights(folders):
     model = images.fit(*folders, backbone="pixels")
-    assert images.label(model, folders[1] / "1").label.mode().item() == "1"
+    assert images.label(model, folders[1]).nearest_class.mode().item() == "pants"
     with pytest.raises(InputError, match="backbone pixels, not dinov2"):
         images.label(model, folders[1], backbone="dinov2")
     with pytest.raises(InputError, match="other weights of pixels"):
@@ -110,24 +132,4 @@ def test_folders_are_labelled_only_with_the_same_backbone_and_weights(folders):
 def test_a_model_takes_the_place_of_the_source(saved, folders):
     for given in ({}, {"source": folders[0], "target": folders[1]}):
         with pytest.raises(InputError, match="give it a target, and no source"):
-            images.Config(model=saved, **given)
-
-
-def test_the_chapter_labels_new_images_as_the_run_that_saved_the_model(folders, tmp_path, shell):
-    def run(out_dir, **given):
-        values = json.dumps(given | {"out_dir": out_dir})
-        chapter = notebooks.chapter_path("your_images")
-        shell("papermill", chapter, "out.ipynb", "-y", values, cwd=tmp_path, check=True)
-        return pd.read_csv(tmp_path / out_dir / "predictions.csv", index_col="path", dtype=str)
-
-    first = run("first")
-    for digit in "16":
-        shutil.copytree(folders[1] / digit, tmp_path / "new" / digit)
-    (tmp_path / "new" / "notes.txt").touch()
-    later = run("later", model="first/model.npz", target="new")
-    assert len(later) == 2 * demo.EACH
-    assert later.label.equals(first.label[later.index])
-    assert pd.read_csv(tmp_path / "later/results.csv").hos.item() > 70
-    page = (tmp_path / "out.ipynb").read_text(encoding="utf-8")
-    assert "count as unknown: 6" in page
-    assert "left out" in page.casefold()
+            labelling.Config(model=saved, **given)

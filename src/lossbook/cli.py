@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -129,14 +129,12 @@ def embed(
     device: Device = "auto",
 ) -> None:
     """Turn a folder of images into feature vectors."""
-    from lossbook.images.config import Backbone
+    from lossbook.images.embed import BACKBONES, embed_folder
 
-    check_names([backbone], get_args(Backbone), "backbone")
+    check_names([backbone], BACKBONES, "backbone")
     out = out or Path(f"{backbone}.npz")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force.")
-    from lossbook.images.embed import embed_folder
-
     count = embed_folder(folder, backbone, out, _checked_device(device), weights)
     print(f"Wrote the features of {count} images to {out}")
 

@@ -1,5 +1,12 @@
-"""From folders of pictures to arrays and features."""
+"""From folders of pictures to arrays, features and labels."""
 
-import lazy_loader
+from typing import Any
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+def __getattr__(name: str) -> Any:
+    """`fit`, `label` and `to_review` load on first use, as reading pictures needs no `osda`."""
+    if name not in ("fit", "label", "to_review"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from lossbook.images import labelling
+
+    return getattr(labelling, name)

@@ -1,4 +1,4 @@
-"""The recipe, on the shipped features of Office-31."""
+"""The labeller, on the shipped features of Office-31."""
 
 import gzip
 import json
@@ -130,28 +130,28 @@ def test_only_close_neighbours_count():
     assert_close(found[2], images[2])
 
 
-def unreviewed(monkeypatch, *images):
+def unrevised(monkeypatch, *images):
     with monkeypatch.context() as patch:
-        patch.setattr(labeller, "review", lambda rule, *_: rule)
+        patch.setattr(labeller, "revise", lambda rule, *_: rule)
         return labeller.fit(*images)
 
 
-def test_the_review_wins_back_known_images_of_a_large_mixed_target(monkeypatch):
+def test_revising_wins_back_known_images_of_a_large_mixed_target(monkeypatch):
     config = RECIPE.replace(task="W-A", **office31.development_split(100))
     *images, truth = parts(config)
     before, after = (
         osda.scores.open_set_scores(truth, rule.decide(images[2])[0].numpy(), len(config.known))
-        for rule in (unreviewed(monkeypatch, *images), labeller.fit(*images))
+        for rule in (unrevised(monkeypatch, *images), labeller.fit(*images))
     )
     assert after["os_star"] > before["os_star"] + 4
     assert after["hos"] > before["hos"] + 2
 
 
-def test_the_review_rejects_more_of_a_target_with_nothing_known(monkeypatch):
+def test_revising_rejects_more_of_a_target_with_nothing_known(monkeypatch):
     gained = 0
     for task in SMALL_TASKS:
         *images, _ = parts(RECIPE.replace(task=task, random_known=5, mix="nothing known", seed=100))
-        before, after = unreviewed(monkeypatch, *images), labeller.fit(*images)
+        before, after = unrevised(monkeypatch, *images), labeller.fit(*images)
         gained += sum(after.decide(images[2])[0] == 5) - sum(before.decide(images[2])[0] == 5)
     assert gained > 10
 
@@ -159,7 +159,20 @@ def test_the_review_rejects_more_of_a_target_with_nothing_known(monkeypatch):
 def test_the_order_of_the_target_does_not_matter():
     source, labels, target, _ = parts(RECIPE.replace(random_known=10, mix="half unknown"))
     forwards, backwards = (labeller.fit(source, labels, x) for x in (target, target.flip(0)))
-    assert_close(forwards.margins(target), backwards.margins(target), atol=1e-3, rtol=0)
+    margins = [rule.margins(rule.project(target)) for rule in (forwards, backwards)]
+    assert_close(*margins, atol=1e-3, rtol=0)
+
+
+def test_a_very_large_target_is_fitted_on_a_sample_whatever_its_order(monkeypatch):
+    source, labels, target, truth = parts(RECIPE.replace(random_known=10, mix="half unknown"))
+    whole = labeller.fit(source, labels, target)
+    monkeypatch.setattr(labeller, "MOST_FITTED", len(target))
+    assert torch.equal(labeller.fit(source, labels, target).thresholds, whole.thresholds)
+    monkeypatch.setattr(labeller, "MOST_FITTED", 200)
+    forwards, backwards = (labeller.fit(source, labels, x) for x in (target, target.flip(0)))
+    assert len(forwards.memory) == 200 < len(target) / 2
+    assert_close(forwards.thresholds, backwards.thresholds)
+    assert (forwards.decide(target)[0] == whole.decide(target)[0]).float().mean() > 0.9
 
 
 def test_every_step_changes_the_result():
