@@ -9,9 +9,10 @@
 # %% [markdown]
 # # Adaptation on digits
 #
-# **Does adversarial training really separate known images from unknown ones?** On handwritten
-# digits it does, and with two feature dimensions we can watch it happen. We then test two claims
-# about this method, [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP):
+# **Does adversarial training really separate known images from unknown ones?** With a small
+# convolutional network on handwritten digits it does, and in two feature dimensions we can watch it
+# happen. We then test two claims about this method,
+# [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP):
 #
 # 1. **OSBP beats training on the source alone**
 #    ([Saito et al., 2018](references.md#saito-et-al-2018)). This replicates.
@@ -144,7 +145,7 @@ if p.demos:
         shown,
         "replay",
         f"Features during training: {live}. Rings are source images and dots are target "
-        f"images.{regions}",
+        f"images, grey if their digit is unknown.{regions}",
     )
 
 # %% [markdown]
@@ -244,11 +245,20 @@ chapter.table(
     "overview_plane",
     f"Means over both tasks. {plane}. {office.note('digits_plane')}",
 )
+chapter.figure(
+    plots.trends.differences(
+        office.against_controls("digits_plane"), office.KL_MINUS_BCE
+    ),
+    "paired_plane",
+    caption=f"{office.CONTROLS} {plane}. {office.note('digits_plane', 'Bars are')}",
+    alt="Differences between symmetric KL and BCE in two dimensions",
+)
 
 # %% [markdown]
 # It is not. At λ₁ = 1 lost digits are rare, and symmetric KL loses no fewer than BCE. The weight
 # matters more: BCE at λ₁ = 2 loses the most, and symmetric KL at λ₁ = 0.5 loses none, but rejects
-# far fewer unknown images. The baseline's threshold works better in the plane, so OSBP adds less.
+# far fewer unknown images. The controls disagree as before, and at equal weights no difference is
+# clear. The baseline's threshold works better in the plane, so OSBP adds less.
 #
 # ## Verdicts
 

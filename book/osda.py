@@ -10,7 +10,7 @@
 # # Adaptation on Office-31
 #
 # **Does [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP) work on
-# photographs, and which loss suits it?** We test two claims:
+# photographs, and which loss suits it?** We test two claims, on frozen VGG-16 features of Office-31:
 #
 # 1. **OSBP beats training on the source alone**
 #    ([Saito et al., 2018](references.md#saito-et-al-2018)). This replicates.
@@ -204,8 +204,9 @@ chapter.figure(
 # %% [markdown]
 # With BCE, OSBP's OS is close to Saito's, and well above the baseline's. At equal weights, symmetric
 # KL is behind BCE by OS. **Under both controls it is ahead, by OS and by AUROC.** So its deficit comes
-# from its greater strength, and its shape may even help. By HOS it is ahead under neither control,
-# because at matched strength it rejects fewer unknown images.
+# from its greater strength, and its shape may even help. By HOS it is ahead under neither control.
+# The strengths match only at the boundary: far from it symmetric KL is then the weaker loss, and it
+# rejects fewer unknown images.
 #
 # ## Was training too short?
 #
@@ -213,10 +214,12 @@ chapter.figure(
 
 # %% tags=["hide-input", "recorded"]
 longer = dict(list(records.table("osda_long").groupby("loss", sort=False)))
+os, hos = (stats.paired(longer["symmetric_kl"], longer["bce"], m) for m in ("os", "hos"))
 chapter.table(
     office.scores(longer),
     "long_training",
-    f"Means over six tasks after 20,000 steps: {setting}. {office.note('osda_long')}",
+    f"Means over six tasks after 20,000 steps: {setting}. Symmetric KL minus BCE is {os} in "
+    f"OS, and {hos} in HOS. {office.note('osda_long')}",
 )
 
 # %% [markdown]
@@ -244,8 +247,8 @@ chapter.figure(
 
 # %% [markdown]
 # By OS, symmetric KL is behind in every row at equal weights. At matched strengths it is behind in
-# none, and mostly ahead, by AUROC too. By HOS the sign varies: rejecting more helps only where too
-# little was rejected.
+# none, and mostly ahead, by AUROC too. By HOS the sign varies, at equal weights and at matched
+# strengths alike.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(

@@ -76,8 +76,7 @@ for t in p.ts:
     )
 
 # %% [markdown]
-# The top right corner is perfect. With few tasks and seeds these curves are noisy, so our
-# conclusions come from recorded studies.
+# The top right corner is perfect. Few runs give noisy curves, so we conclude from recorded studies.
 #
 # ## The two curves
 

@@ -115,6 +115,9 @@ def test_digits_in_the_plane():
     assert (lost.idxmax(), lost[office.HALVED_KL]) == (office.DOUBLED_BCE, 0)
     plane, wide = means("digits_plane"), means("digits_wide")
     assert plane.unk[office.HALVED_KL] < plane.unk["symmetric_kl"] - 20
+    says("digits", "The controls disagree as before, and at equal weights no difference is clear")
+    for rows in controls("digits_plane").values():
+        assert list(map(side, rows.values())) == [TIED, BEHIND, AHEAD]
     says("digits", "The baseline's threshold works better in the plane, so OSBP adds less")
     assert plane.hos["source_only"] > wide.hos["source_only"]
     for measure in ("os", "hos"):
@@ -144,7 +147,8 @@ def test_office_controls():
     says("osda", "Under both controls it is ahead, by OS and by AUROC")
     for measure in ("os", "auroc"):
         assert list(map(side, gaps[measure].values())) == [BEHIND, AHEAD, AHEAD]
-    says("osda", "By HOS it is ahead under neither control, because at matched strength it rejects")
+    says("osda", "By HOS it is ahead under neither control")
+    says("osda", "and it rejects fewer unknown images")
     for row in (HALVED, DOUBLED):
         assert side(gaps["hos"][row]) != AHEAD
         first, second = (methods(PRIMARY)[name] for name in office.PAIRINGS[row])

@@ -309,7 +309,10 @@ def controls_across_cells() -> Figure:
         for axes, gaps in zip(panels, across_cells(*pair).values(), strict=True):
             means, halves = np.array(list(gaps.values())).T
             axes.errorbar(means, places + shift, xerr=halves, fmt=marker, c=colour, ms=3)
-    names = [f"{label(backbone)}\n{split}" for backbone, split in CELLS]
+    names = [
+        f"{label(backbone)}\n{label(split)}".replace(", ", ",\n")
+        for backbone, split in CELLS
+    ]
     for axes, measure in zip(panels, COMPARED, strict=True):
         axes.axvline(0, color=style.GREY, linewidth=0.6, linestyle="--")
         for place in places[::2]:

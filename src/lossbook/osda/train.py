@@ -287,7 +287,7 @@ def as_output(labels: Tensor, unknown_score: Tensor) -> Arrays:
 
 
 def as_run(config: MethodConfig, arrays: Arrays, classes: Sequence[str]) -> Run:
-    score_name = "entropy / log K" if config.loss == SOURCE_ONLY else "p(unknown)"
+    score_name = "Entropy / log K" if config.loss == SOURCE_ONLY else "p(unknown)"
     return Run(config.effective(), arrays | {"classes": np.array(classes)}, score_name=score_name)
 
 
