@@ -64,7 +64,7 @@ def test_only_the_site_gets_sliders_and_pictures_for_phones(on_site, monkeypatch
     show.figure(plots.style.panels(1, height=1)[0], "Caption", "Alt")
     show.figure(Figure(figsize=(1, 1)), "Caption", "Alt", slider={"name": "t"})
     picture, caption, player, _ = shown
-    assert ("<source" in picture["text/html"]) == bool(on_site)
+    assert ("lossbook-stacked" in picture["text/html"]) == bool(on_site)
     assert ("data-slider" in player["text/html"]) == bool(on_site)
     assert "image/png" in picture
     assert caption == {"text/html": "", "text/markdown": "*Caption*"}
@@ -100,9 +100,8 @@ def test_latex_compiles_whatever_the_text(tmp_path, shell, needs):
     document = rb"\documentclass{article}\begin{document}\listoftables\input{table}\end{document}"
     (tmp_path / "paper.tex").write_bytes(document)
     for _ in range(2):  # The second pass reads the captions back.
-        done = shell(
-            "pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper", cwd=tmp_path
-        )
+        command = "pdflatex -draftmode -halt-on-error -interaction=nonstopmode paper"
+        done = shell(*command.split(), cwd=tmp_path, errors="replace")
         assert done.returncode == 0, done.stdout[-1000:]
     assert b"Missing character" not in (tmp_path / "paper.log").read_bytes()
 

@@ -1,6 +1,6 @@
 document.addEventListener("DOMContentLoaded", () => {
   // A tap on a figure's picture opens it at full size, to scroll around in. Another closes it.
-  for (const picture of document.querySelectorAll(".lossbook-figure > picture")) {
+  for (const picture of document.querySelectorAll(".lossbook-figure > span")) {
     const { src, alt } = picture.querySelector("img");
     const button = document.createElement("button");
     button.className = "lossbook-enlarge";
@@ -21,8 +21,24 @@ document.addEventListener("DOMContentLoaded", () => {
     };
   }
 
+  // A phone shows no scroll bar, so a table that is cut off has to say so.
+  for (const scroller of document.querySelectorAll(".lossbook-table > div")) {
+    new ResizeObserver(() => {
+      const isWide = scroller.scrollWidth > scroller.clientWidth + 1;
+      scroller.parentElement.classList.toggle("lossbook-wide", isWide);
+    }).observe(scroller);
+  }
+
   // On a phone, the theme would leave the contents drawer open over the section that was chosen.
   for (const drawer of document.querySelectorAll("dialog[id$='sidebar-modal']")) {
     drawer.addEventListener("click", (event) => event.target.closest("a[href]") && drawer.close());
   }
+
+  // Paper is white, and the dark theme's pale text cannot be read on it.
+  addEventListener("beforeprint", () => {
+    const { dataset } = document.documentElement;
+    const { theme } = dataset;
+    dataset.theme = "light";
+    addEventListener("afterprint", () => (dataset.theme = theme), { once: true });
+  });
 });

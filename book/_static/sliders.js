@@ -167,7 +167,7 @@
       let status = dot === null ? HINT : `Image ${dot + 1}: ${words[dot]}.`;
       if (pinned) status += " Pinned.";
       if (this.status.textContent !== status) this.status.textContent = status;
-      this.status.title = pinned ? "Press Escape to clear" : "";
+      this.status.classList.toggle("lossbook-pinned", Boolean(pinned));
       if (this.image) {
         this.image.style.backgroundSize = dot === null ? "0" : "100%";
         this.image.style.backgroundPositionY = `${(100 * dot) / (words.length - 1 || 1)}%`;

@@ -79,15 +79,19 @@ def picture_html(
     data = json.dumps(slider, separators=(",", ":"), allow_nan=False)
     quoted = escape(data, quote=False).replace("'", "&#39;")  # JSON has many of the other quote.
     plot = f" data-slider='{quoted}'" if slider else ""
-    narrow = ""
+    pictures = _image(png, alt, "lossbook-picture")
     if for_phones:
-        address = f"data:image/png;base64,{_base64(for_phones)}"
-        narrow = f'<source media="screen and (max-width: 500px)" srcset="{address}">'
+        pictures += _image(for_phones, alt, "lossbook-stacked")
     return (
-        f'<figure class="lossbook-figure {NO_MATHS}"{plot}><picture>{narrow}'
-        f'<img src="data:image/png;base64,{_base64(png)}" alt="{escape(alt)}" '
-        'style="width: 100%; max-width: 700px"></picture>'
+        f'<figure class="lossbook-figure {NO_MATHS}"{plot}><span>{pictures}</span>'
         f"<figcaption>{escape(caption)}</figcaption></figure>"
+    )
+
+
+def _image(png: bytes, alt: str, css_class: str) -> str:
+    return (
+        f'<img class="{css_class}" src="data:image/png;base64,{_base64(png)}" alt="{escape(alt)}" '
+        'style="width: 100%; max-width: 700px">'
     )
 
 

@@ -12,6 +12,7 @@ from html import escape
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
 
 from lossbook import labels
 
@@ -205,8 +206,6 @@ def _latex_cells(column: Column) -> list[str]:
 
 def _latex_text(text: str) -> str:
     """A character that LaTeX lacks is written as its code, such as [U+732B]."""
-    from pylatexenc.latexencode import unicode_to_latex  # Only a table that is saved needs it.
-
     pieces = []
     for character in re.sub(r"[^\S\xa0]", " ", unicodedata.normalize("NFC", text)):
         if character in SYMBOLS:

@@ -204,7 +204,8 @@ def key(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     """A legend above the panels, in as many columns as fit. The figure grows to hold its rows."""
     room = int(LETTERS_AN_INCH * figure.get_figwidth())
     names = [textwrap.fill(shortened(name, 60), room) for name in names]
-    columns = max(1, room // (max(map(len, names), default=0) + 5))
+    widths = [len(name) + 5 for name in names]
+    columns = max(1, len(names) if sum(widths) <= room else room // max(widths))
     rows = math.ceil(len(names) / columns)
     figure.set_figheight(figure.get_figheight() + 0.15 * rows)
     spacing: dict[str, Any] = {"columnspacing": 1.2, "handletextpad": 0.4, "labelspacing": 0.4}
