@@ -17,7 +17,7 @@ from torchvision import transforms
 
 from lossbook import osda
 from lossbook.core import files, hardware
-from lossbook.images import idx
+from lossbook.core import idx
 from lossbook.mnist import networks
 from lossbook.osda import data, train
 

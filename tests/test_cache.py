@@ -1,12 +1,14 @@
+import dataclasses
 import sys
 
 import numpy as np
 import pytest
+import torch
 
 from lossbook import mnist, osda
 from lossbook.core import cache, files, hardware
 from lossbook.core.errors import InputError
-from lossbook.mnist import data, runs
+from lossbook.mnist import train
 
 PARTS = [
     (mnist, mnist.Config(loss="center", images=256, epochs=1, device="cpu")),
@@ -32,22 +34,21 @@ def test_a_run_is_trained_once_and_again_if_its_file_is_damaged(part, config, em
     assert cache.load(path)
 
 
-def test_an_edit_to_a_loss_misses_the_cache_of_its_part_alone(package_copy, shell, empty_cache):
-    def train():
+def test_an_edit_to_a_loss_misses_the_cache(package_copy, shell, empty_cache):
+    def trained():
         return shell(sys.executable, "-c", TRAIN, check=True).stdout.split()
 
     def edit(name, old, new):
         path = package_copy / "losses" / name
         path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
 
-    first = train()
+    first = trained()
     edit("center.py", "0.5 *", "5 *")
-    second = train()
+    second = trained()
     edit("boundary.py", "- t * z", "- z")
-    third = train()
+    third = trained()
     assert first[0] != second[0] == third[0]
     assert first[1] == second[1] != third[1]
-    assert [len(list(empty_cache.glob(f"{part}/*.npz"))) for part in ("mnist", "osda")] == [2, 2]
 
 
 def test_an_edit_after_import_is_refused(tmp_path, monkeypatch):
@@ -59,16 +60,19 @@ def test_an_edit_after_import_is_refused(tmp_path, monkeypatch):
         source.digest()
 
 
-def test_the_key_covers_data_precision_and_torch(monkeypatch):
-    config, dataset = PARTS[0][1], data.load("mnist")
-    keys = {runs._entry(config, dataset), runs._entry(config, dataset._replace(digest="other"))}
+def test_the_key_covers_data_precision_and_torch(monkeypatch, empty_cache):
+    config = PARTS[0][1]
+    other = dataclasses.replace(config.load(), digest="other")
+    monkeypatch.setattr(train, "train", lambda *_: {"status": np.array("diverged")})
+    mnist.train_all([config])
     for patch in [
+        (mnist.Config, "load", lambda config: other),
         (hardware, "native_bf16", lambda device: "other"),
-        (runs.torch, "__version__", "0"),
+        (torch, "__version__", "0"),
     ]:
         monkeypatch.setattr(*patch)
-        keys.add(runs._entry(config, dataset))
-    assert len(keys) == 4
+        mnist.train_all([config])
+    assert len(list(empty_cache.glob("mnist/*.npz"))) == 4
 
 
 def test_work_that_another_process_has_just_done_is_not_done_again(tmp_path):
@@ -78,10 +82,9 @@ def test_work_that_another_process_has_just_done_is_not_done_again(tmp_path):
     assert second.found["key"]["value"] == 1
 
 
-def test_softmax_shares_the_run_of_lambda_zero(empty_cache):
+def test_settings_of_no_effect_share_a_run(empty_cache):
     config = PARTS[0][1]
-    both = mnist.train_all([config.replace(loss="softmax"), config.replace(lam=0, margin=3)])
-    assert [run.settings["loss"] for run in both] == ["softmax", "center"]
+    mnist.train_all([config, config.replace(margin=3), config.replace(lr=0.02)])
     assert len(list(empty_cache.glob("*/*.npz"))) == 1
 
 

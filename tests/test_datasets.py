@@ -6,9 +6,10 @@ import torch
 from PIL import Image
 
 from lossbook import mnist
+from lossbook.core import idx
 from lossbook.core.errors import InputError
-from lossbook.images import idx
-from lossbook.mnist import data, named
+from lossbook.images import datasets
+from lossbook.mnist import data
 
 TINY = mnist.Config(loss="center", epochs=8, batch_size=32, device="cpu")
 NAMES = np.array(["nought", "one", "two"])
@@ -75,7 +76,9 @@ def test_a_test_set_that_is_given_is_used(digits, tmp_path):
 def test_copies_of_a_picture_stay_on_one_side(digits, tmp_path):
     images, labels = (np.repeat(array, 3, axis=0) for array in digits)
     dataset = data.load(write_npz(tmp_path, images=images, labels=labels))
-    train, test = ({x.numpy().tobytes() for x in part.images} for part in dataset[:2])
+    train, test = (
+        {x.numpy().tobytes() for x in part.images} for part in (dataset.train, dataset.test)
+    )
     assert (len(train), len(test), len(train & test)) == (96, 24, 0)
 
 
@@ -92,9 +95,10 @@ def test_classes_that_differ_only_in_colour_are_learned_at_any_size(digits, tmp_
     assert (run.objective.scores(features).argmax(dim=1) == 2).float().mean() > 0.9
 
 
-def test_a_small_data_set_gets_enough_steps_by_default():
-    assert mnist.Config().steps(100) > 300
-    assert mnist.Config().passes(60_000) == 3
+def test_a_small_data_set_gets_enough_steps_by_default(digits, tmp_path):
+    small = data.load(write_npz(tmp_path, images=digits[0], labels=digits[1]))
+    assert mnist.Config().length(small) > 300
+    assert mnist.Config().passes(data.load("mnist")) == 3
 
 
 def test_the_cache_follows_the_content_and_not_the_path(digits, tmp_path, empty_cache):
@@ -113,14 +117,17 @@ def test_the_cache_follows_the_content_and_not_the_path(digits, tmp_path, empty_
     [
         (lambda x, y: {"pictures": x}, "needs the arrays images and labels, and has pictures"),
         (lambda x, y: {"images": x}, "lacks labels"),
-        (lambda x, y: {"images": x.reshape(120, -1), "labels": y}, r"shape \(120, 784\)"),
-        (lambda x, y: {"images": x, "labels": y[1:]}, r"120 training images.*\(119,\)"),
+        (lambda x, y: {"images": x.reshape(120, -1), "labels": y}, r"shape \(120, 784\).*reshape"),
+        (lambda x, y: {"images": x, "labels": y[1:]}, r"120 train images.*\(119,\)"),
         (lambda x, y: {"images": x[:0], "labels": y[:0]}, "holds no images"),
         (lambda x, y: {"images": x * np.nan, "labels": y}, "finite"),
         (lambda x, y: {"images": x, "labels": y / 7}, "whole numbers or text"),
         (lambda x, y: {"images": x, "labels": 0 * y}, "only the class '0'"),
         (lambda x, y: {"images": x[:81], "labels": NAMES[y[:81]]}, "'two' is too small to split"),
-        (lambda x, y: {"images": x, "labels": y.astype(object)}, "plain arrays"),
+        (
+            lambda x, y: {"images": x, "labels": y.astype(object)},
+            "labels=numpy.asarray.labels, str",
+        ),
         (lambda x, y: {"x": x, "y": y, "x_test": x, "y_test": y + 1}, "test class '3'"),
     ],
 )
@@ -145,8 +152,8 @@ def test_a_bad_folder_is_refused_by_name(digits, tmp_path):
 
 
 def test_fashion_by_name_is_debians_files(needs):
-    needs(named.DEBIAN_FASHION.is_dir(), "Debian's package dataset-fashion-mnist")
-    by_name, by_path = data.load("fashion"), data.load(named.DEBIAN_FASHION)
+    needs(datasets.DEBIAN_FASHION.is_dir(), "Debian's package dataset-fashion-mnist")
+    by_name, by_path = data.load("fashion"), data.load(datasets.DEBIAN_FASHION)
     assert by_name.classes[:2] == ["T-shirt/top", "Trouser"]
     assert by_name.train.labels[:5].tolist() == [9, 0, 0, 3, 0]
     assert by_name.test.images.sum() == by_path.test.images.sum()

@@ -6,7 +6,7 @@ import torch
 from lossbook.core import hardware, probe
 from lossbook.core.cores import cores
 from lossbook.core.errors import InputError
-from lossbook.core.parallel import run_jobs
+from lossbook.core.runner import run_jobs
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nMore advice"
 

@@ -78,13 +78,13 @@ def test_a_run_is_trained_again_only_if_its_file_is_damaged(part, config, empty_
     [path] = empty_cache.glob("*/*.npz")
     path.write_bytes(b"oops" + path.read_bytes()[4:])
     np.testing.assert_equal(part.train_all([config])[0].arrays, first.arrays)
-    monkeypatch.setattr("lossbook.core.parallel.ThreadPoolExecutor", None)
+    monkeypatch.setattr("lossbook.core.runner.ThreadPoolExecutor", None)
     np.testing.assert_equal(part.train_all([config])[0].arrays, first.arrays)
 
 
 @pytest.mark.parametrize(("part", "config"), PARTS)
 def test_a_read_only_cache_is_found_before_training(part, config, fail_writes, monkeypatch):
-    monkeypatch.setattr("lossbook.core.parallel.ThreadPoolExecutor", None)
+    monkeypatch.setattr("lossbook.core.runner.ThreadPoolExecutor", None)
     fail_writes(errno.EROFS)
     with pytest.raises(InputError, match="Read-only.*set LOSSBOOK_CACHE"):
         part.train_all([config.replace(seed=31415)])

@@ -353,3 +353,11 @@ def test_two_processes_get_the_centres_of_the_whole_batch(shell, tmp_path, monke
     assert expected[0][4].any()
     for rank in (0, 1):
         assert_close(torch.load(tmp_path / f"path{rank}"), expected, rtol=0, atol=0)
+
+
+def test_center_loss_follows_torchs_way_from_the_meta_device():
+    with torch.device("meta"):
+        loss = losses.CenterLoss(5, 64)
+    loss.to_empty(device="cpu").centers.fill_(math.nan)
+    loss.reset_parameters()
+    assert_close(step(loss, *batch()), step(losses.CenterLoss(5, 64), *batch()))

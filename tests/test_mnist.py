@@ -9,7 +9,8 @@ from lossbook import mnist, plots, stats
 from lossbook.core import hardware
 from lossbook.core.errors import InputError
 from lossbook.evidence import records
-from lossbook.mnist import data, networks, schedules, training
+from lossbook.mnist import batches, data, networks, schedules
+from lossbook.mnist import train as trainer
 from lossbook.runs import table
 
 TINY = mnist.Config(loss="center", images=1280, epochs=1, device="cpu")
@@ -20,28 +21,29 @@ def train(config):
 
 
 def test_the_data_is_mnist():
-    train, test = data.train_and_test(mnist.Config(), data.load("mnist"))
+    train, test = data.load("mnist").train, data.load("mnist").test
     assert train.images.shape == (60_000, 1, 28, 28)
     assert train.labels[:5].tolist() == [5, 0, 4, 1, 9]
     assert test.labels[:5].tolist() == [7, 2, 1, 0, 4]
 
 
 def test_holdout_leaves_the_test_set_alone():
-    train, held_out = data.train_and_test(mnist.Config(holdout=True), data.load("mnist"))
+    dataset = mnist.Config(holdout=True).load()
+    train, held_out = dataset.train, dataset.test
     assert len(held_out.labels) == 10_000
     assert torch.equal(torch.cat([train.images, held_out.images]), data.load("mnist").train.images)
 
 
 def test_label_noise_changes_exactly_that_share():
     labels = data.load("mnist").test.labels
-    assert (data.mislabel(labels, 10, 0.2, torch.Generator()) != labels).sum() == 2000
+    assert (batches.mislabel(labels, 10, 0.2, torch.Generator()) != labels).sum() == 2000
 
 
 def test_lenets_plus_plus_is_the_papers():
     network = networks.lenets_plus_plus()
     stage = [nn.Conv2d, nn.PReLU, nn.Conv2d, nn.PReLU, nn.MaxPool2d]
     assert type(network.body) is nn.Sequential
-    assert [type(layer) for layer in network.body] == stage * 3 + [nn.Flatten]
+    assert [type(layer) for layer in network.body] == stage * 3 + [networks.Flatten]
     convolutions = [layer for layer in network.body if isinstance(layer, nn.Conv2d)]
     assert [c.out_channels for c in convolutions] == [32, 32, 64, 64, 128, 128]
     assert {(c.kernel_size, c.stride, c.padding) for c in convolutions} == {
@@ -54,20 +56,20 @@ def test_lenets_plus_plus_is_the_papers():
 
 def test_the_authors_schedule(monkeypatch):
     config = mnist.Config(schedule="authors")
-    seen = []
+    seen, whole = [], config.load()
 
     def step(sgd):
         norm = nn.utils.get_total_norm([p.grad for p in sgd.param_groups[0]["params"]])
         seen.append((sgd.param_groups[0]["lr"], norm.item()))
 
     network = networks.small()
-    update = schedules.authors(network, nn.Module(), config.steps(60_000), config.rate())
+    update = schedules.authors(network, nn.Module(), config.length(whole), config.rate(whole))
     monkeypatch.setattr(torch.optim.SGD, "step", step)
     for weight in network.parameters():
         weight.grad = torch.ones_like(weight)
     for number in (4999, 5000, 8000):
         update(number)
-    assert config.steps(60_000) == 10_000
+    assert config.length(whole) == 10_000
     np.testing.assert_allclose(seen, [(0.01, 10), (0.008, 10), (0.0064, 10)], rtol=1e-4)
 
 
@@ -81,8 +83,8 @@ def test_lenets_plus_plus_trains(schedule):
 
 @pytest.mark.parametrize(("growth", "status"), [(10, "ok"), (1e6, "diverged")])
 def test_triplet_features_that_outgrow_the_margin_have_diverged(growth, status, monkeypatch):
-    features = training.features
-    monkeypatch.setattr(training, "features", lambda *given: growth * features(*given))
+    features = trainer.features
+    monkeypatch.setattr(trainer, "features", lambda *given: growth * features(*given))
     [run] = mnist.train_all([TINY.replace(loss="triplet", normalize=False)], cached=False)
     assert run.status == status
 
@@ -239,7 +241,7 @@ def test_a_cached_run_embeds_arrays_and_files_as_it_did_its_test_images(change, 
     with torch.no_grad():
         direct = run.objective.project(run.network(images))
     np.testing.assert_allclose(direct, expected, atol=0.02 * np.abs(expected).max())
-    assert type(run.network.body) is nn.Sequential
+    assert type(run.network.network.body) is nn.Sequential
     assert run.embed([]).shape == (0, 5)
     with pytest.raises(InputError, match=r"shape \(4, 784\)"):
         run.embed(grey.reshape(4, -1))
@@ -253,3 +255,40 @@ def test_measures_use_the_full_width():
         [np.square(row - x[y == label].mean(0)).sum() for row, label in zip(x, y, strict=True)]
     )
     assert run["within"] == pytest.approx(within, rel=1e-4)
+
+
+def test_softmax_loss_is_the_class_on_the_page_and_equals_lambda_zero(monkeypatch):
+    softmax = TINY.replace(loss="softmax", images=256)
+    plain = train(softmax)["loss_curve"]
+    np.testing.assert_array_equal(plain, train(softmax.replace(loss="center", lam=0))["loss_curve"])
+    forward = mnist.objectives.Softmax.forward
+    monkeypatch.setattr(mnist.objectives.Softmax, "forward", lambda *given: 2 * forward(*given))
+    assert train(softmax)["loss_curve"][0] == pytest.approx(2 * plain[0])
+
+
+@pytest.mark.parametrize("bad", [{"lam": -5}, {"mining": "banana"}, {"scale": "big"}])
+def test_settings_of_another_loss_are_checked_too(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        mnist.Config(loss="softmax", **bad)
+
+
+def test_only_a_close_name_is_suggested():
+    with pytest.raises(InputError, match="Unknown setting 'momentum'. Allowed"):
+        mnist.Config(momentum=0.9)
+
+
+def test_accuracy_only_gives_the_same_accuracy_from_the_test_images_alone(monkeypatch):
+    whole, embedded, features = train(TINY), [], trainer.features
+    monkeypatch.setattr(trainer, "features", lambda *given: embedded.append(1) or features(*given))
+    quick = train(TINY.replace(accuracy_only=True))
+    assert (quick["accuracy"], quick.settings) == (whole["accuracy"], whole.settings)
+    assert len(embedded) == 1
+
+
+def test_only_two_dimensions_are_called_a_circle_or_a_plane():
+    titles = [
+        mnist.Config(loss="triplet", width=width, normalize=normalize).objective().title()
+        for width in (2, 64)
+        for normalize in (True, False)
+    ]
+    assert titles == ["triplet, circle", "triplet, plane", "triplet", "triplet, not normalised"]

@@ -106,3 +106,40 @@ def test_a_functions_defaults_become_columns_and_a_module_keeps_its_head():
     assert module["accuracy"] > 30
     with pytest.raises(InputError, match="one number"):
         mnist.train_custom([TINY], lambda x, y: x.sum(dim=1), "no mean")
+
+
+def test_a_weight_that_would_never_move_is_refused():
+    class _InAList(mnist.Objective):
+        holder: str = "list"
+
+        def build(self, classes, width):
+            heads = [losses.SoftmaxLoss(classes, width) for _ in range(2)]
+            self.heads = heads if self.holder == "list" else nn.ModuleList(heads)
+
+        def forward(self, features, labels):
+            return sum(head(features, labels) for head in self.heads)
+
+    outside, brief = losses.SoftmaxLoss(10, 2), TINY.replace(epochs=0.1)
+    with pytest.raises(InputError, match=r"shape \(10, 2\) gets a gradient.*ModuleList"):
+        mnist.train_all([brief.replace(loss=_InAList)])
+    with pytest.raises(InputError, match="would never be trained"):
+        mnist.train_custom([brief], lambda x, y: outside(x, y), "outside")
+    mnist.train_all([brief.replace(loss=_InAList, holder="ModuleList")])
+    outside.requires_grad_(False)
+    mnist.train_custom([brief], lambda x, y: outside(x, y), "frozen")
+
+
+def test_your_own_measures_reach_the_table_of_a_cached_run_too(empty_cache):
+    def length(run):
+        return np.linalg.norm(run["test_features"], axis=1).mean()
+
+    [plain] = mnist.train_all([TINY])
+    config = TINY.replace(measures=[length, lambda run: {"twice": 2 * run["length"]}])
+    rows = table(mnist.train_all([config, config.replace(lr=1e12)]))
+    assert rows.twice[0] == pytest.approx(2 * length(plain))
+    assert np.isnan(rows.length[1])
+    assert list(rows).index("length") > list(rows).index("status")
+    assert len(list(empty_cache.glob("*/*.npz"))) == 2
+    for measure, message in [({"accuracy": 1}, "already has"), ({"x": [1, 2]}, "one number")]:
+        with pytest.raises(InputError, match=message):
+            mnist.train_all([TINY.replace(measures=[lambda run, found=measure: found])])

@@ -99,6 +99,7 @@ Share = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 Boundary = Annotated[float, Field(gt=0, lt=1), _NUMBER]
 Count = Annotated[int, Field(ge=1, le=MOST_STEPS), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**32), _NUMBER]
+Side = Annotated[int, Field(ge=8, le=1024), _NUMBER]  # Of an image, in pixels.
 Width = Annotated[int, Field(ge=1, le=4096), _NUMBER]
 BatchSize = Annotated[int, Field(ge=2, le=4096), _NUMBER]  # A loss on pairs needs its square.
 Device = Annotated[str, AfterValidator(check_device)]

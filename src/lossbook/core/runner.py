@@ -96,6 +96,7 @@ def run_jobs(
     total: int,
     threads: int,
     device: torch.device = hardware.CPU,
+    doing: str = "Training",
 ) -> list[Result]:
     """`work(job, tick)` for each job, in order. Calls of `tick(n)` add up to `total`.
 
@@ -104,7 +105,7 @@ def run_jobs(
     threads need no second copy of torch or of the data. `device` is where they compute.
     """
     stopped = threading.Event()
-    bar = tqdm(total=total, desc="Training", unit="step", leave=False, delay=1, mininterval=1)
+    bar = tqdm(total=total, desc=doing, unit="", leave=False, delay=1, mininterval=1)
 
     def tick(steps: int) -> None:
         if stopped.is_set():

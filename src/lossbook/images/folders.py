@@ -1,6 +1,8 @@
 """Finding images in folders as people really keep them."""
 
-from collections import deque
+import re
+from collections import Counter, deque
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -14,6 +16,7 @@ LITTER = {
     "__macosx", "icon\r", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information",
     "lost+found", "@eadir", "#recycle", "#snapshot", "@__thumb", "@recycle", "@recently-snapshot",
 }  # fmt: skip
+SPLITS = {"train": "train(ing)?", "test": "test(ing)?|t10k", "val": "val(id(ation)?)?|dev"}
 
 
 class Listing(NamedTuple):
@@ -77,6 +80,43 @@ def by_class(folder: Path) -> tuple[dict[str, list[Path]], list[Path]]:
         else:
             loose.append(path)
     return classes, loose
+
+
+def split_named(name: str) -> str | None:
+    """`train`, `test` or `val`, for a folder called `Training`, `test_set`, `seg_train` or so."""
+    for split, word in SPLITS.items():
+        pattern = rf"(.*[\W_])?({word})[\W_]?(data|set|dataset|images?|imgs|split)?[\W_\d]*"
+        if re.fullmatch(pattern, name.lower()):
+            return split
+    return None
+
+
+def check_not_splits(names: Iterable[str], where: str) -> None:
+    """Refuse "classes" that are called `train` and `test`."""
+    splits = {split_named(name): name for name in names}
+    if "train" in splits and (other := splits.get("test") or splits.get("val")):
+        raise InputError(
+            f"In {where}, {splits['train']!r} and {other!r} look like a training and a test set, "
+            "and not like classes. Give a folder that has a folder for each class."
+        )
+
+
+def classes(folder: Path) -> dict[str, list[Path]]:
+    """As `by_class`, for a folder that must be all class folders. Some may be empty."""
+    found, loose = by_class(folder)
+    if loose:
+        raise InputError(f"The image {loose[0]} is in no class folder")
+    check_not_splits(found, str(folder))
+    # One shared name, as in CLASS/images/, could not be a set of classes.
+    inner = [{path.parent.name for path in paths} - {name} for name, paths in found.items()]
+    shared = [name for name, count in Counter(n for ns in inner for n in ns).items() if count > 1]
+    if len(shared) > 1:
+        raise InputError(
+            f"The folders in {folder} hold the same subfolders, such as {min(shared)!r} and "
+            f"{max(shared)!r}, so it is not clear which are the classes. Give one of those "
+            "folders, or put the images of each class directly in its own."
+        )
+    return found
 
 
 def left_out(folder: Path) -> str:

@@ -4,7 +4,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def is_image(path: Path) -> bool:
     if path.suffix.lower() in EXTENSIONS:
         return True
     try:
-        with _own_limit(), Image.open(path, formats=SIGNED):
+        with own_limit(), Image.open(path, formats=SIGNED):
             return True
     except Image.DecompressionBombError:
         return True
@@ -42,17 +42,25 @@ def is_image(path: Path) -> bool:
 
 def open_image(path: Path) -> Image.Image:
     """The picture upright, in RGB, on white where it is transparent."""
-    try:
-        with _own_limit(), Image.open(path, formats=FORMATS) as stored:
-            stored.draft(None, (ENOUGH, ENOUGH))  # A JPEG can be decoded straight to a small size.
-            image = _in_bytes(stored, path)
-            image = image.reduce(max(1, min(image.size) // ENOUGH))
-    except Image.DecompressionBombError:
-        raise InputError(f"The image {path} is over the limit of {MEGAPIXELS} megapixels") from None
-    except Exception as error:  # On a damaged file, each decoder raises what it likes.
-        raise InputError(f"Cannot read the image {path}: {error}") from None
-    white = Image.new("RGBA", image.size, "white")
-    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    with _opened(path) as image:
+        image.draft(None, (ENOUGH, ENOUGH))  # A JPEG can be decoded straight to a small size.
+        if (deep := _deep_pixels(image, path)) is not None:  # Pillow alone would clip them.
+            shown = Image.fromarray(np.broadcast_to(to_bytes(deep), (*deep.shape[:2], 3)))
+            if image.mode == "RGBA":
+                shown.putalpha(image.getchannel("A"))
+        else:
+            mode = "RGBA" if image.has_transparency_data else "RGB"
+            shown = image if image.mode == mode else image.convert(mode)
+        shown = shown.reduce(max(1, min(shown.size) // ENOUGH))
+    if shown.mode == "RGB":
+        return shown
+    return Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown).convert("RGB")
+
+
+def deep_pixels(path: Path) -> np.ndarray | None:
+    """The stored values (H, W, 1 or 3) of a picture with more than 8 bits, and None of others."""
+    with _opened(path) as image:
+        return _deep_pixels(image, path)
 
 
 def to_bytes(values: np.ndarray) -> np.ndarray:
@@ -74,22 +82,31 @@ def to_bytes(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(scaled.clip(0, 255, out=scaled), copy=False).round().astype(np.uint8)
 
 
-def _in_bytes(image: ImageFile.ImageFile, path: Path) -> Image.Image:
-    """Decoded and upright, in RGB or RGBA. Pillow alone would clip deep pixels."""
-    low_tiles = _low_byte_tiles(image)
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    try:
+        with own_limit(), Image.open(path, formats=FORMATS) as image:
+            yield image
+    except Image.DecompressionBombError:
+        raise InputError(f"The image {path} is over the limit of {MEGAPIXELS} megapixels") from None
+    except Exception as error:  # On a damaged file, each decoder raises what it likes.
+        raise InputError(f"Cannot read the image {path}: {error}") from None
+
+
+def _deep_pixels(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
+    """Also decodes `image`, and turns it upright."""
+    low_tiles = []
+    with suppress(AttributeError):  # Tiles are Pillow's own. Without them, the high bytes will do.
+        low_tiles = _low_byte_tiles(image)
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
-        return Image.fromarray(to_bytes(np.asarray(image))).convert("RGB")
-    if low_tiles:
-        with Image.open(path, formats=FORMATS) as low:
-            low.tile = low_tiles
-            ImageOps.exif_transpose(low, in_place=True)
-            pixels = np.array(image)
-            colours = pixels[..., :3].astype(np.uint16) * 256 + np.asarray(low)[..., :3]
-        pixels[..., :3] = to_bytes(colours)
-        return Image.fromarray(pixels)
-    mode = "RGBA" if image.has_transparency_data else "RGB"
-    return image if image.mode == mode else image.convert(mode)
+        return np.asarray(image)[..., None]
+    if not low_tiles:
+        return None
+    with Image.open(path, formats=FORMATS) as low:
+        low.tile = low_tiles
+        ImageOps.exif_transpose(low, in_place=True)
+        return np.asarray(image)[..., :3].astype(np.uint16) * 256 + np.asarray(low)[..., :3]
 
 
 def _low_byte_tiles(image: ImageFile.ImageFile) -> list[Any]:
@@ -107,7 +124,7 @@ def _low_byte_tiles(image: ImageFile.ImageFile) -> list[Any]:
 
 
 @contextmanager
-def _own_limit() -> Iterator[None]:
+def own_limit() -> Iterator[None]:
     """Our limit on pixels, for a while. Pillow's is less than a phone's camera has."""
     before = Image.MAX_IMAGE_PIXELS
     Image.MAX_IMAGE_PIXELS = MEGAPIXELS * 10**6 // 2  # It warns above this, and refuses double.

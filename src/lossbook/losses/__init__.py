@@ -4,14 +4,14 @@ Losses with state are modules, which save and load with `state_dict`. The rest a
 Shapes: B images, D feature dimensions, K classes.
 """
 
-from lossbook.losses.adversarial import reverse_gradient as reverse_gradient
-from lossbook.losses.adversarial import unknown_logit as unknown_logit
-from lossbook.losses.boundary import bce as bce
-from lossbook.losses.boundary import symmetric_kl as symmetric_kl
-from lossbook.losses.center import CenterLoss as CenterLoss
-from lossbook.losses.margins import ArcFaceLoss as ArcFaceLoss
-from lossbook.losses.margins import CosFaceLoss as CosFaceLoss
-from lossbook.losses.margins import MarginLoss as MarginLoss
-from lossbook.losses.softmax import SoftmaxLoss as SoftmaxLoss
-from lossbook.losses.triplet import squared_distances as squared_distances
-from lossbook.losses.triplet import triplet_loss as triplet_loss
+from lossbook.losses.boundary import bce, reverse_gradient, symmetric_kl, unknown_logit
+from lossbook.losses.center import CenterLoss
+from lossbook.losses.guards import IGNORE
+from lossbook.losses.margins import ArcFaceLoss, CosFaceLoss, MarginLoss
+from lossbook.losses.softmax import SoftmaxLoss
+from lossbook.losses.triplet import squared_distances, triplet_loss
+
+__all__ = [
+    "IGNORE", "ArcFaceLoss", "CenterLoss", "CosFaceLoss", "MarginLoss", "SoftmaxLoss", "bce",
+    "reverse_gradient", "squared_distances", "symmetric_kl", "triplet_loss", "unknown_logit",
+]  # fmt: skip

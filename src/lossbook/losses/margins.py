@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lossbook.core.errors import InputError
-from lossbook.losses.checks import checked
-from lossbook.losses.precision import linear, unit
+from lossbook.losses.guards import checked_batch, linear, mean, unit
 
 
 class MarginLoss(nn.Module):
@@ -23,21 +22,21 @@ class MarginLoss(nn.Module):
             raise InputError(f"scale must be a number above 0, not {scale}")
         if not 0 <= margin < 2:  # Two cosines differ by 2 at most. This catches degrees too.
             raise InputError(f"margin must be from 0 to below 2, and never degrees, not {margin}")
-        self.scale = scale
-        self.margin = margin
+        self.classes, self.width = classes, width
+        self.scale, self.margin = scale, margin
         self.classifier = nn.Linear(width, classes, bias=False)
 
     def scores(self, features: Tensor) -> Tensor:
         """cos θ_j, with no margin: (B, D) to (B, K). The largest is the predicted class."""
         return linear(unit(features), unit(self.classifier.weight))
 
+    @checked_batch
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         """features (B, D) and labels (B,) to a scalar."""
-        x, y = checked(features, labels, *self.classifier.weight.shape)
-        cosines = self.scores(x)
-        true_cosine = cosines.gather(1, y[:, None])
-        cosines = cosines.scatter(1, y[:, None], self.lowered(true_cosine))
-        return F.cross_entropy(self.scale * cosines, y, reduction="sum") / max(len(y), 1)
+        cosines = self.scores(features)
+        true_cosine = cosines.gather(1, labels[:, None])
+        cosines = cosines.scatter(1, labels[:, None], self.lowered(true_cosine))
+        return mean(F.cross_entropy(self.scale * cosines, labels, reduction="none"))
 
     def lowered(self, cosine: Tensor) -> Tensor:
         """What stands in the place of the true class's cosine."""

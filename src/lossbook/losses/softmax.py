@@ -3,8 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lossbook.losses.checks import checked
-from lossbook.losses.precision import linear
+from lossbook.losses.guards import checked_batch, linear, mean
 
 
 class SoftmaxLoss(nn.Module):
@@ -12,13 +11,14 @@ class SoftmaxLoss(nn.Module):
 
     def __init__(self, classes: int, width: int, bias: bool = False) -> None:
         super().__init__()
+        self.classes, self.width = classes, width
         self.classifier = nn.Linear(width, classes, bias=bias)
 
     def scores(self, features: Tensor) -> Tensor:
         """Wx + b: (B, D) to (B, K). The largest is the predicted class."""
         return linear(features, self.classifier.weight, self.classifier.bias)
 
+    @checked_batch
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         """features (B, D) and labels (B,) to a scalar."""
-        x, y = checked(features, labels, *self.classifier.weight.shape)
-        return F.cross_entropy(self.scores(x), y, reduction="sum") / max(len(y), 1)
+        return mean(F.cross_entropy(self.scores(features), labels, reduction="none"))

@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lossbook.core.errors import InputError
-from lossbook.losses.checks import checked
-from lossbook.losses.precision import at_least_single, unit
+from lossbook.losses.guards import at_least_single, checked, never_empty, unit
 
 
 def squared_distances(features: Tensor) -> Tensor:
@@ -35,7 +34,7 @@ def triplet_loss(
         raise InputError(f"mining must be 'semi-hard', 'all' or 'hardest', not {mining!r}")
     if not 0 < margin < math.inf:
         raise InputError(f"margin must be a number above 0, not {margin}")
-    x, y = _never_empty(*checked(features, labels))
+    x, y = never_empty(*checked(features, labels))
     d = squared_distances(unit(x) if normalize else x)
     d = d + 0 * x.detach().sum()  # A row that overflowed shows in the loss, mined or not.
     same = y[:, None] == y
@@ -64,9 +63,3 @@ def triplet_loss(
     sums = F.pad(d_an, (1, 0)).cumsum(dim=1)
     total = (stop - start) * (d_ap + margin) - (sums.gather(1, stop) - sums.gather(1, start))
     return total.sum() / triplets.clamp(min=1)
-
-
-def _never_empty(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """An empty batch becomes one row, which has no triplet either. An `if` would not compile."""
-    missing = max(len(y), 1) - len(y)
-    return F.pad(x, (0, 0, 0, missing)), F.pad(y, (0, missing))

@@ -1,6 +1,12 @@
-"""The shape of features under each loss, on MNIST or any other small images."""
+"""Feature learning under each loss, on MNIST or any other data. Start reading at `train.py`."""
 
-import lazy_loader
+from lossbook.mnist import measures, networks, objectives
+from lossbook.mnist.config import Config
+from lossbook.mnist.objectives import Objective
+from lossbook.mnist.recorded import RUNS_AT_ONCE, fingerprint, for_record
+from lossbook.mnist.train import TrainedRun, train_all, train_custom
 
-# The names are listed in __init__.pyi, and load on first use, so that checks import no torch.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "RUNS_AT_ONCE", "Config", "Objective", "TrainedRun", "fingerprint", "for_record", "measures",
+    "networks", "objectives", "train_all", "train_custom",
+]  # fmt: skip

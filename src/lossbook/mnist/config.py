@@ -1,87 +1,220 @@
 """The settings of one run of feature learning."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+import torch
+from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
+from torch import Tensor, nn
 
-from lossbook.core import fields
-from lossbook.mnist.loss_config import LossConfig
-from lossbook.mnist.named import NAMED
+from lossbook.core import config, fields
+from lossbook.core.errors import InputError, check_names
+from lossbook.images.datasets import NAMED
+from lossbook.mnist import batches, data, networks, objectives, schedules
+from lossbook.mnist.data import Dataset
+from lossbook.mnist.measures import Distance
+from lossbook.mnist.objectives import Objective
 
-# The short recipe's epochs and peak rate, chosen on 10,000 held-out training images.
-SHORT_RECIPE = {"small": (3.0, 0.02), "lenets++": (1.0, 0.004)}
-FEWEST_SEEN = 40_000  # On a small data set, the recipe adds epochs until it has seen this many.
+FEWEST_SEEN = 40_000  # On a small data set, the short schedule adds epochs to see so many images.
 AUTHORS_STEPS, AUTHORS_LR = 10_000, 0.01
 MNIST_SIZE = 60_000
 
 
-def _dataset(value: Any) -> str | Path:
-    if isinstance(value, str) and value in NAMED:
-        return value
-    if value == "" or not fields.path(value).exists():
-        raise ValueError(f"No such data set. Give {', '.join(NAMED)}, or a path that exists")
-    return fields.path(value)
+def dataset_type(*names: str) -> Any:
+    def check(value: Any) -> Any:
+        pair = tuple(value) if isinstance(value, list | tuple) else ()
+        if len(pair) == 2 and all(isinstance(each, torch.utils.data.Dataset) for each in pair):
+            return pair
+        if isinstance(value, torch.utils.data.Dataset) or isinstance(value, str) and value in names:
+            return value
+        if value == "" or not fields.path(value).exists():
+            raise ValueError(
+                f"No such data set. Give {', '.join(names)}, or a path that exists, "
+                f"as {fields.path(value)} does not"
+            )
+        return fields.path(value)
+
+    return Annotated[str | Path, PlainValidator(check)]
 
 
-class Config(LossConfig):
-    """One run. `images`, `epochs` and `lr` left as None take all, and the schedule's own values.
+def _name_or_function(what: str, built_in: Mapping[str, Any]) -> Any:
+    def check(value: Any) -> Any:
+        if not callable(value):
+            check_names([str(value)], built_in, what)
+        return next((name for name, known in built_in.items() if known is value), value)
 
-    With `holdout`, the last sixth of the training images stands in for the test set, for tuning.
-    With `replay`, the run also keeps moments of its training, which changes none of its numbers.
+    return Annotated[Literal[tuple(built_in)] | Callable[..., Any], BeforeValidator(check)]
+
+
+DatasetName = dataset_type(*NAMED)
+NetworkName = _name_or_function("network", {k: v.make for k, v in networks.BUILT_IN.items()})
+AugmentName = _name_or_function("augment", batches.AUGMENTS)
+
+
+class FeatureConfig(config.Config):
+    """What the trainer asks of a config. `loss` is a name, or a subclass of `Objective`.
+
+    With `replay`, the run also keeps snapshots of its training, which changes none of its numbers.
+    With `accuracy_only`, it embeds the test set alone, and has no measure that needs more.
     """
 
-    dataset: Annotated[str | Path, PlainValidator(_dataset)] = "mnist"
-    network: Literal["small", "lenets++"] = "small"
+    LOSSES: ClassVar = objectives.BUILT_IN
+
+    loss: Any = "softmax"
+    dataset: DatasetName = "mnist"  # type: ignore[valid-type]
+    network: NetworkName = "small"  # type: ignore[valid-type]
+    size: fields.Side = 28
+    augment: fields.Maybe[AugmentName] = None  # type: ignore[valid-type]
     width: fields.Width = 2
-    schedule: Literal["short", "authors"] = "short"
-    epochs: fields.Maybe[fields.Positive] = None
     lr: fields.Maybe[fields.Positive] = None
-    batch_size: fields.BatchSize = 128
-    images: fields.Maybe[fields.Images] = None
-    label_noise: fields.Share = 0.0
+    distance: fields.Maybe[Distance] = None  # By which new classes are verified.
     holdout: bool = False
     seed: fields.Seed = 0
     device: fields.Device = "auto"
-    replay: bool = Field(default=False, exclude=True)  # No table or record has it as a setting.
+    replay: bool = Field(default=False, exclude=True)
+    accuracy_only: bool = Field(default=False, exclude=True)
+
+    @classmethod
+    def named_losses(cls) -> Mapping[str, Any]:
+        return objectives.BUILT_IN | objectives.CUSTOM
+
+    @field_validator("loss")
+    @classmethod
+    def _check_objective(cls, loss: Any) -> Any:
+        found = cls.find_loss(loss)
+        if not (isinstance(found, type) and issubclass(found, Objective)):
+            raise ValueError("Give a name or a subclass of Objective. Functions go to train_custom")
+        if clashes := sorted(config.settings_of(found).keys() & cls.model_fields):
+            raise ValueError(f"Every run has a setting {clashes[0]!r}. Rename that of the loss")
+        return loss
+
+    @property
+    def loss_name(self) -> str:
+        return self.find_loss(self.loss).name
+
+    def objective(self) -> Objective:
+        """A new, unbuilt instance of the loss."""
+        objective = self.find_loss(self.loss)(**self.loss_values())
+        objective.width = self.width
+        return objective
+
+    def architecture(self, dataset: Dataset) -> networks.Network:
+        """The network, with its defaults. On feature vectors, the default one is a small head."""
+        if dataset.prepare.size is None and self.augment:
+            raise InputError("augment is for images, and this data set holds feature vectors")
+        if callable(self.network):
+            return networks.Network(self.network)
+        return networks.BUILT_IN[self.network_name(dataset)]
+
+    def network_name(self, dataset: Dataset) -> str:
+        if dataset.prepare.size is None and self.network == self.default("network"):
+            return "head"
+        return self.network if isinstance(self.network, str) else config.name_of(self.network)
+
+    def default(self, name: str) -> Any:
+        return type(self).model_fields[name].default
+
+    def metric(self) -> Distance:
+        """`distance`, with its default filled in."""
+        return self.distance or "cosine"
+
+    def effective(self, dataset: Dataset | None = None) -> dict[str, Any]:
+        """The settings that shape this run, with defaults filled in."""
+        dataset = dataset or self.load()
+        settings = super().effective() | {"lr": self.rate(dataset), "distance": self.metric()}
+        if isinstance(self.network, str):
+            settings["network"] = self.network_name(dataset)
+        if not isinstance(self.dataset, str | Path):
+            settings["dataset"] = f"{data.name(self.dataset)} {dataset.digest[:8]}"
+        if not isinstance(self.dataset, str):
+            settings["test_set"] = dataset.test_set
+        if not dataset.has_new_classes:
+            del settings["distance"]
+        if dataset.prepare.size is None:
+            del settings["size"]
+        return settings
+
+    def data_key(self) -> tuple[Any, ...]:
+        """The same for two configs whose `load` gives the same."""
+        return type(self), self.dataset, self.size, self.holdout, getattr(self, "images", None)
+
+    def optimiser(self, network: nn.Module, head: nn.Module, dataset: Dataset) -> schedules.Update:
+        factor = self.architecture(dataset).head_factor
+        return schedules.short(network, head, self.length(dataset), self.rate(dataset), factor)
+
+    def load(self) -> Dataset:
+        """The images that the run uses."""
+        raise NotImplementedError
+
+    def length(self, dataset: Dataset) -> int:
+        """The number of steps."""
+        raise NotImplementedError
+
+    def rate(self, dataset: Dataset) -> float:
+        """`lr`, with its default filled in."""
+        raise NotImplementedError
+
+    def batches(self, dataset: Dataset, generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
+        """Endless batches of images and their labels."""
+        raise NotImplementedError
+
+
+class Config(FeatureConfig):
+    """One run. `images`, `epochs` and `lr` left as None take all, and the schedule's own values.
+
+    With `holdout`, a sixth of the training images stands in for the test set, for tuning.
+    """
+
+    schedule: Literal["short", "authors"] = "short"
+    epochs: fields.Maybe[fields.Positive] = None
+    batch_size: fields.BatchSize = 128
+    images: fields.Maybe[fields.Images] = None
+    label_noise: fields.Share = 0.0
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:
-        if self.epochs and self.steps(MNIST_SIZE) > fields.MOST_STEPS:
-            raise ValueError(f"epochs = {self.epochs:g}: The limit is {fields.MOST_STEPS:,} steps")
+        seen = (self.epochs or 0) * min(self.images or MNIST_SIZE, MNIST_SIZE)
+        if seen / self.batch_size > fields.MOST_STEPS:
+            raise InputError(f"epochs = {self.epochs:g}: The limit is {fields.MOST_STEPS:,} steps")
         return self
 
-    def train_size(self, available: int) -> int:
-        """How many images the run trains on, of a training set that has `available`."""
-        usable = available - available // 6 if self.holdout else available
-        return min(self.images or usable, usable)
+    def load(self) -> Dataset:
+        return data.load(self.dataset, self.size, self.holdout).first(self.images)
 
-    def passes(self, available: int) -> float:
+    def passes(self, dataset: Dataset) -> float:
         """`epochs`, with the schedule's default filled in."""
         if self.epochs:
             return self.epochs
         if self.schedule == "authors":
-            return AUTHORS_STEPS * self.batch_size / self.train_size(available)
-        return max(SHORT_RECIPE[self.network][0], float(math.ceil(FEWEST_SEEN / available)))
+            return AUTHORS_STEPS * self.batch_size / len(dataset.train.labels)
+        fewest = float(math.ceil(FEWEST_SEEN / dataset.available))
+        return max(self.architecture(dataset).epochs, fewest)
 
-    def steps(self, available: int) -> int:
-        seen = self.passes(available) * self.train_size(available)
-        return max(1, round(seen / self.batch_size))
+    def length(self, dataset: Dataset) -> int:
+        return max(1, round(self.passes(dataset) * len(dataset.train.labels) / self.batch_size))
 
-    def rate(self) -> float:
-        """`lr`, with the schedule's default filled in."""
+    def rate(self, dataset: Dataset) -> float:
         if self.schedule == "authors":
             return self.lr or AUTHORS_LR
-        return self.lr or self.objective().peak_rate(self.network) or SHORT_RECIPE[self.network][1]
+        of_the_loss = self.objective().peak_rate(self.network_name(dataset))
+        return self.lr or of_the_loss or self.architecture(dataset).lr
 
-    def effective(self, available: int | None = None) -> dict[str, Any]:
-        """The settings that shape this run, with defaults filled in."""
-        from lossbook.mnist import data
+    def optimiser(self, network: nn.Module, head: nn.Module, dataset: Dataset) -> schedules.Update:
+        if self.schedule == "authors":
+            return schedules.authors(network, head, self.length(dataset), self.rate(dataset))
+        return super().optimiser(network, head, dataset)
 
-        available = available or len(data.load(self.dataset).train.labels)
-        return super().effective() | {
-            "epochs": self.passes(available),
-            "lr": self.rate(),
-            "images": min(self.images or available, available),
+    def batches(self, dataset: Dataset, generator: torch.Generator) -> Iterator[tuple[Tensor, ...]]:
+        images, labels = dataset.train
+        labels = batches.mislabel(labels, dataset.known, self.label_noise, generator)
+        for rows in batches.shuffled(len(labels), self.batch_size, generator):
+            yield batches.augmented(images[rows], self.augment, generator), labels[rows]
+
+    def effective(self, dataset: Dataset | None = None) -> dict[str, Any]:
+        dataset = dataset or self.load()
+        return super().effective(dataset) | {
+            "epochs": self.passes(dataset),
+            "images": min(self.images or dataset.available, dataset.available),
         }

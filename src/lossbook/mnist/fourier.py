@@ -19,8 +19,10 @@ PAD = 2
 CHUNK = 128  # Images at a time. More would outgrow the processor's cache.
 
 
-def suits(body: nn.Sequential) -> bool:
-    """Whether `FourierSequential` can stand in for these layers."""
+def suits(body: nn.Sequential, side: int) -> bool:
+    """Whether `FourierSequential` can stand in for these layers, and gains on images this small."""
+    if side > 32:
+        return False
     kinds = nn.Conv2d | nn.PReLU | nn.MaxPool2d | nn.Flatten
     shapes = {(c.kernel_size, c.stride, c.padding) for c in body if isinstance(c, nn.Conv2d)}
     return all(isinstance(layer, kinds) for layer in body) and shapes == {((5, 5), (1, 1), (2, 2))}

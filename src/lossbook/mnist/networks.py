@@ -1,33 +1,54 @@
-"""The two networks that map images (B, C, 28, 28) to features (B, D)."""
+"""Networks from images (B, C, S, S), which run from −1 to 1, to features (B, D).
+
+Each is made by a function `(channels, width)`, and so is one of your own.
+"""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lossbook.core import hardware
+from lossbook.mnist import fourier
 
 
 class FeatureNetwork(nn.Module):
-    """Pixels from 0 to 255 to features: a body, in bf16 where asked, then one linear layer.
+    """A body, in bf16 where that is quick, then the last layers in float32."""
 
-    `head_factor` multiplies the short recipe's rate for the loss's own weights. In a short run
-    with a large λ, a classifier that learns at the common rate can leave two classes on one ray.
-    """
-
-    def __init__(self, body: nn.Sequential, hidden: int, width: int, head_factor: float) -> None:
+    def __init__(self, body: nn.Sequential, *last: nn.Module) -> None:
         super().__init__()
-        self.body = body
-        self.plane = nn.Linear(hidden, width)
-        self.head_factor = head_factor
+        self.body, self.last = body, nn.Sequential(*last)
         self.bf16 = False
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        x = (pixels - 127.5) / 128
-        x = x.contiguous(memory_format=hardware.memory_format(x.device))
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim == 4:
+            x = x.contiguous(memory_format=hardware.memory_format(x.device))
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.bf16):
             hidden = self.body(x)
-        return self.plane(hidden.to(self.plane.weight.dtype))
+        return self.last(hidden.to(x.dtype))
+
+    def speed_up(self, device: torch.device, side: int, bf16: bool) -> None:
+        """Take the form that is quickest on `device`, for images of that `side`."""
+        self.bf16 = bf16 and hardware.native_bf16(device)
+        if device.type == "cpu" and fourier.suits(self.body, side):
+            self.body = fourier.FourierSequential(*self.body)
+        self.to(memory_format=hardware.memory_format(device))  # type: ignore[call-overload]
+
+
+class Flatten(nn.Flatten):
+    """First averages maps of any other size to side × side, so that any image fits."""
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(
+            x if x.shape[-1] == self.side else F.adaptive_avg_pool2d(x, self.side)
+        )
 
 
 def lenets_plus_plus(channels: int = 1, width: int = 2) -> FeatureNetwork:
@@ -42,9 +63,9 @@ def lenets_plus_plus(channels: int = 1, width: int = 2) -> FeatureNetwork:
         nn.Conv2d(64, 128, 5, padding=2), nn.PReLU(128),
         nn.Conv2d(128, 128, 5, padding=2), nn.PReLU(128),
         nn.MaxPool2d(2),
-        nn.Flatten(),
+        Flatten(3),
     )  # fmt: skip
-    return FeatureNetwork(body, 128 * 3 * 3, width, head_factor=25)
+    return FeatureNetwork(body, nn.Linear(128 * 3 * 3, width))
 
 
 def small(channels: int = 1, width: int = 2) -> FeatureNetwork:
@@ -53,14 +74,96 @@ def small(channels: int = 1, width: int = 2) -> FeatureNetwork:
         nn.Conv2d(channels, 16, 6, stride=2, bias=False), nn.BatchNorm2d(16), nn.ReLU(True),
         nn.Conv2d(16, 32, 3, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(32), nn.ReLU(True),
         nn.Conv2d(32, 32, 3, bias=False), nn.BatchNorm2d(32), nn.ReLU(True),
-        nn.Flatten(),
+        Flatten(3),
         nn.Linear(32 * 3 * 3, 64, bias=False), nn.BatchNorm1d(64), nn.ReLU(True),
         nn.Linear(64, 64, bias=False), nn.BatchNorm1d(64), nn.ReLU(True),
     )  # fmt: skip
-    return FeatureNetwork(body, 64, width, head_factor=5)
+    return FeatureNetwork(body, nn.Linear(64, width))
 
 
-NETWORKS = {"small": small, "lenets++": lenets_plus_plus}
+def conv4(channels: int = 1, width: int = 64) -> FeatureNetwork:
+    """Four convolutions, a linear layer, and a BatchNorm that centres and scales the features."""
+    body = nn.Sequential(
+        nn.Conv2d(channels, 16, 4, stride=2, padding=1, bias=False),
+        nn.BatchNorm2d(16), nn.ReLU(True),
+        nn.Conv2d(16, 32, 3, padding=1, bias=False), nn.MaxPool2d(2),
+        nn.BatchNorm2d(32), nn.ReLU(True),
+        nn.Conv2d(32, 64, 3, padding=1, bias=False), nn.MaxPool2d(2),
+        nn.BatchNorm2d(64), nn.ReLU(True),
+        nn.Conv2d(64, 64, 3, padding=1, bias=False),
+        nn.BatchNorm2d(64), nn.ReLU(True),
+        Flatten(4),
+    )  # fmt: skip
+    return FeatureNetwork(body, nn.Linear(64 * 4 * 4, width), nn.BatchNorm1d(width))
+
+
+class Residual(nn.Module):
+    """Two 3×3 convolutions that halve the image, added to a shortcut around them."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.long = nn.Sequential(
+            nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False),
+            nn.BatchNorm2d(outputs), nn.ReLU(True),
+            nn.Conv2d(outputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs),
+        )  # fmt: skip
+        self.short = nn.Sequential(
+            nn.AvgPool2d(2, ceil_mode=True),
+            nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs),
+        )  # fmt: skip
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (self.long(x) + self.short(x)).relu()
+
+
+def resnet(channels: int = 3, width: int = 2) -> FeatureNetwork:
+    """A small ResNet for photographs: a convolution, three residual blocks, and a global mean."""
+    body = nn.Sequential(
+        nn.Conv2d(channels, 16, 3, padding=1, bias=False), nn.BatchNorm2d(16), nn.ReLU(True),
+        Residual(16, 32), Residual(32, 64), Residual(64, 128),
+        Flatten(1),
+    )  # fmt: skip
+    return FeatureNetwork(body, nn.Linear(128, width))
+
+
+def head(channels: int, width: int = 2) -> FeatureNetwork:
+    """For inputs that are feature vectors (B, channels) already: one hidden layer."""
+    body = nn.Sequential(nn.Linear(channels, 256, bias=False), nn.BatchNorm1d(256), nn.ReLU(True))
+    return FeatureNetwork(body, nn.Linear(256, width))
+
+
+class Network(NamedTuple):
+    """A network, with the short schedule's defaults for it, chosen on held-out training images.
+
+    `head_factor` multiplies the rate for the loss's own weights. In a short run with a large λ,
+    a classifier that learns at the common rate can leave two classes on one ray.
+    """
+
+    make: Callable[[int, int], nn.Module]
+    epochs: float = 3.0
+    lr: float = 0.004  # Low enough for a network that has no BatchNorm.
+    head_factor: float = 5
+
+
+BUILT_IN = {
+    "small": Network(small, lr=0.02),
+    "lenets++": Network(lenets_plus_plus, epochs=1.0, head_factor=25),
+    "conv4": Network(conv4, lr=0.007),
+    "resnet": Network(resnet, lr=0.007),
+    "head": Network(head),
+}
+LIGHT = ("small", "conv4", "head")  # On a CPU, these are quickest side by side, a core each.
+
+
+class OnPixels(nn.Module):
+    """A network that takes pixels from 0 to 255."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network((pixels - 127.5) / 128)
 
 
 def xavier(weight: Tensor, generator: torch.Generator) -> Tensor:

@@ -6,51 +6,66 @@ import numpy as np
 import torch
 from torch import nn
 
+from lossbook.core import hardware, runner
 from lossbook.core.cache import Arrays
-from lossbook.core.parallel import Tick, run_jobs
-from lossbook.mnist import data, experiment, training, weights
-from lossbook.mnist.config import Config
+from lossbook.mnist import train
+from lossbook.mnist.config import Config, FeatureConfig
+from lossbook.mnist.data import Dataset
 from lossbook.mnist.measures import pair_distances
-from lossbook.mnist.objective import Objective
-from lossbook.mnist.trained import TrainedRun
-from lossbook.runs import Fingerprint, Run
+from lossbook.mnist.train import TrainedRun
+from lossbook.runs import Fingerprint
 
 RUNS_AT_ONCE = 1  # For each core, between two saves of a recording.
 SAMPLE = 2000  # Test features kept for pictures, from seed 0.
 # At the real rate, rounding grows to a fifth of a measure within eight steps.
 SLOWER = 100
+COUNTED = ("accuracy", "error", "eer", "tar_at_far")  # Shares of images, as names end.
 
 
 def fingerprint(config: Config) -> Fingerprint:
-    """A whole run of eight steps on 200 images, in float32 on the CPU."""
-    dataset = data.load(config.dataset)
-    miniature = config.replace(
-        images=200, batch_size=25, epochs=1, lr=config.rate() / SLOWER, seed=0, device="cpu"
-    )
+    """A whole run of about eight steps on 200 images, in float32 on the CPU."""
+    dataset = config.load()
+    run = miniature(config, dataset, few(dataset), batch_size=25, epochs=1)
+    smooth, counted = traces(run)
+    if run.status != "diverged":
+        smooth["loss"] = _size(run["loss_curve"])
+        smooth["network_moved"] = moved(train.start(run.config, run.data)[0], run.network)
+    smooth |= {"steps": config.length(dataset), "rate": config.rate(dataset)}
+    return Fingerprint(smooth, counted)
 
-    def work(miniature: Config, tick: Tick) -> Arrays:
-        return experiment.run(miniature, dataset, tick, bf16=False)
 
-    [arrays] = run_jobs(work, [miniature], 8, threads=1)
-    measures = Run({}, arrays).measures()
-    status = measures.pop("status")
-    counted = {name: value for name, value in measures.items() if name.endswith("accuracy")}
+def few(dataset: Dataset) -> Dataset:
+    return dataset.first(max(200, 2 * dataset.known + 2))
+
+
+def miniature(config: FeatureConfig, whole: Dataset, few: Dataset, **short: Any) -> TrainedRun:
+    """A run of `config` on a `few` images of the `whole` data set, with `short` settings."""
+    config = config.replace(lr=config.rate(whole) / SLOWER, seed=0, device="cpu", **short)
+
+    def work(config: FeatureConfig, tick: runner.Tick) -> Arrays:
+        return train.train(config, few, tick, bf16=False)
+
+    with hardware.seeded(0, hardware.CPU):
+        [arrays] = runner.run_jobs(work, [config], config.length(few), threads=1)
+        return train.finished(config, few, arrays)
+
+
+def traces(run: TrainedRun) -> Fingerprint:
+    """A miniature's measures, and numbers that an edit to its loss, data or batches would move."""
+    measures = run.measures()
+    del measures["status"]
+    counted = {n: v for n, v in measures.items() if n.endswith(COUNTED) and n != "center_error"}
     smooth = {name: value for name, value in measures.items() if name not in counted}
-    smooth |= {"steps": config.steps(len(dataset.train.labels)), "rate": config.rate()}
-    if status == "diverged":
-        return Fingerprint(smooth, counted)
-
-    shape = len(dataset.classes), dataset.train.images.shape[1]
-    first_network, first_objective, _ = experiment.untrained(miniature, *shape)
-    network, objective, _ = experiment.untrained(miniature, *shape)
-    weights.restore(network, objective, arrays)
-    smooth |= {
-        "loss": _size(arrays["loss_curve"]),
-        "features": _size(arrays["test_features"]),
-        "network_moved": moved(first_network, network),
-        "head_moved": moved(first_objective.state(), objective.state()),
-        "far_loss": far_loss(objective, len(dataset.classes), config.width),
-    }
+    if not isinstance(run.config.dataset, str):
+        smooth["data"] = run.data.digest
+    if run.status != "diverged":
+        _, first_objective, generator = train.start(run.config, run.data)
+        images = next(run.config.batches(run.data, generator))[0][:8].float()
+        # So few that any change shows.
+        smooth["pixels"] = float((images[..., ::4, ::4] if images.ndim == 4 else images).mean())
+        smooth["features"] = _size(run["test_features"])
+        smooth["head_moved"] = moved(first_objective, run.objective)
+        smooth["far_loss"] = _far_loss(run)
     return Fingerprint(smooth, counted)
 
 
@@ -66,36 +81,40 @@ def moved(first: nn.Module, last: nn.Module) -> float:
 
 
 @torch.no_grad()
-def far_loss(objective: Objective, classes: int, width: int) -> float:
+def _far_loss(run: TrainedRun) -> float:
     """The loss of widely spread features, in which even a term with a small weight shows."""
-    features = torch.from_numpy(np.random.default_rng(0).normal(0, 100, (200, width)))
-    objective.state().double()
-    return float(objective.forward(features, torch.arange(200) % classes))
+    features = torch.from_numpy(np.random.default_rng(0).normal(0, 100, (200, run.config.width)))
+    # Triplet loss needs float64 so far out. A loss of your own may not take it.
+    dtype = torch.float64 if isinstance(run.config.loss, str) else torch.float32
+    with hardware.seeded(0, hardware.CPU):
+        labels = torch.arange(200) % run.data.known
+        return float(run.objective.to(dtype)(features.to(dtype), labels))
 
 
-def _mean_distances(moment: str, features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+def _mean_distances(when: str, features: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     positive, negative = pair_distances(features, labels[: len(features)])
-    return {f"positive_{moment}": positive.mean(), f"negative_{moment}": negative.mean()}
+    return {f"positive_{when}": positive.mean(), f"negative_{when}": negative.mean()}
 
 
-def untrained_distances(config: Config) -> dict[str, float]:
+def untrained_distances(config: FeatureConfig, dataset: Dataset) -> dict[str, float]:
     """Those of the pairs of test images before the first step, which follow from the seed."""
-    dataset = data.load(config.dataset)
-    _, test = data.train_and_test(config, dataset)
-    network, objective, _ = experiment.untrained(config, len(dataset.classes), test.images.shape[1])
-    features = training.features(network, objective, test.images[: experiment.SNAPSHOT_IMAGES])
-    return _mean_distances("start", features, test.labels.numpy())
+    network, objective, _ = train.start(config, dataset)
+    features = train.features(network, objective, dataset.test.images[: train.SNAPSHOT_IMAGES])
+    return _mean_distances("start", features, dataset.test.labels.numpy())
 
 
-def kept(run: TrainedRun) -> tuple[dict[str, Any], Arrays]:
-    """Further measures, and the few arrays that the book draws."""
+def for_record(run: TrainedRun) -> tuple[dict[str, Any], Arrays]:
+    """Further measures, and the few arrays that a book draws."""
     if run.status == "diverged":
         return {}, {}
-    measures = untrained_distances(run.config)
-    measures |= _mean_distances("last", run["snapshots"][-1], run["test_labels"])
-    if run.settings["seed"] != 0:
+    measures = untrained_distances(run.config, run.data)
+    last = run["test_features"][: train.SNAPSHOT_IMAGES]
+    measures |= _mean_distances("last", last, run["test_labels"])
+    if run.settings["seed"] != 0 or run.config.width > 2:
         return measures, {}
     arrays = {name: run[name][:SAMPLE] for name in ("test_features", "test_labels")}
     if run.centers is not None:
         arrays["centers"] = run.centers
+    if run.settings["dataset"] != "mnist":
+        arrays["classes"] = run["classes"]
     return measures, arrays

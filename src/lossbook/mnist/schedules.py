@@ -1,11 +1,9 @@
-"""The two ways to optimise: our short recipe, and the schedule of Wen's released code."""
+"""The two ways to optimise: our short schedule, and the schedule of Wen's released code."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-
-from lossbook.mnist.networks import FeatureNetwork
 
 Update = Callable[[int], None]  # Takes the step's number, and applies the current gradients.
 
@@ -22,16 +20,17 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return x
 
 
-def short(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -> Update:
-    """Muon for the body's weights and AdamW for the rest. The rate rises, then falls to zero.
+def short(network: nn.Module, head: nn.Module, steps: int, peak: float, factor: float) -> Update:
+    """Muon for the hidden layers' matrices and AdamW for the rest. The rate rises, then falls to 0.
 
-    `head` holds the loss's own weights.
+    `head` holds the loss's own weights, whose rate is `factor` times the network's.
     torch's own Muon takes no convolutions, and needs bf16 and torch 2.9.
     """
-    momenta = {p: torch.zeros_like(p) for p in network.body.parameters() if p.ndim > 1}
+    hidden = [p for p in network.parameters() if p.ndim > 1][:-1]
+    momenta = {p: torch.zeros_like(p) for p in hidden}
     groups = [
         {"params": [p for p in network.parameters() if p not in momenta], "factor": 1},
-        {"params": list(head.parameters()), "factor": network.head_factor},
+        {"params": list(head.parameters()), "factor": factor},
     ]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)  # type: ignore[arg-type]
 
@@ -43,7 +42,8 @@ def short(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -> 
             group["lr"] = rate * group["factor"]
         adam.step()
         for weight, momentum in momenta.items():
-            assert weight.grad is not None
+            if weight.grad is None:  # It is frozen.
+                continue
             momentum.mul_(MUON_MOMENTUM).add_(weight.grad)
             nesterov = weight.grad.add(momentum, alpha=MUON_MOMENTUM).flatten(1)
             weight.sub_(MUON_FACTOR * rate * orthogonalise(nesterov).view(weight.shape))
@@ -51,7 +51,7 @@ def short(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -> 
     return update
 
 
-def authors(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -> Update:
+def authors(network: nn.Module, head: nn.Module, steps: int, peak: float) -> Update:
     """SGD, with the rate ×0.8 at steps 5,000 and 8,000 of 10,000, and the gradient clipped."""
     weights = [*network.parameters(), *head.parameters()]
     sgd = torch.optim.SGD(weights, peak, momentum=0.9, weight_decay=5e-4)
@@ -63,6 +63,3 @@ def authors(network: FeatureNetwork, head: nn.Module, steps: int, peak: float) -
         sgd.step()
 
     return update
-
-
-SCHEDULES = {"short": short, "authors": authors}

@@ -10,10 +10,9 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from lossbook.core import fields, files, hardware, replay, runner
+from lossbook.core import fields, files, hardware, idx, replay, runner
 from lossbook.core.cache import Arrays
 from lossbook.core.runner import Tick
-from lossbook.images import idx
 from lossbook.losses import reverse_gradient, unknown_logit
 from lossbook.osda.config import SOURCE_ONLY, MethodConfig
 from lossbook.osda.scores import score

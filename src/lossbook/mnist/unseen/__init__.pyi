@@ -1,9 +1,0 @@
-from . import batches as batches
-from . import data as data
-from . import measures as measures
-from . import network as network
-from .config import Config as Config
-from .recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
-from .recorded import fingerprint as fingerprint
-from .recorded import kept as kept
-from .runs import train_all as train_all
