@@ -27,8 +27,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Pairs the notebooks with their scripts, and lists the pages whose outputs a build may keep.
 sync: setup
 	$(BIN)/jupytext --quiet --sync $(PAGES)
+	$(BIN)/python tests/known_pages.py
 
 picture: setup
 	$(BIN)/python docs/three_losses.py

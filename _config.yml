@@ -21,12 +21,13 @@ sphinx:
   config:
     nb_execution_raise_on_error: true
     nb_merge_streams: true
-    nb_code_prompt_show: Show the code
-    nb_code_prompt_hide: Hide the code
+    nb_render_markdown_format: myst
+    nb_code_prompt_show: Show code
+    nb_code_prompt_hide: Hide code
     mathjax_path: tex-svg-full.js
     html_static_path: [book/_static]
     html_css_files: [book.css]
-    html_js_files: [sliders.js, enlarge.js, search.js]
+    html_js_files: [sliders.js, page.js, search.js]
     myst_heading_anchors: 3
     html_context: {default_mode: auto} # Otherwise the theme logs an error on a first visit.
     html_theme_options:

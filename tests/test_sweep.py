@@ -3,22 +3,24 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import jupytext
 import nbformat
 import pandas as pd
 import psutil
 import pytest
-import torch
 
-from lossbook.chapter import kernels
+from lossbook.chapter.outputs import OutDir
 from lossbook.core import files, hardware
 from lossbook.core.errors import InputError
-from lossbook.sweep import execute, plan, report, run
+from lossbook.execute import reuse, runner
+from lossbook.sweep import plan, points, report, run
 from lossbook.sweep.folder import Folder
-from lossbook.sweep.jobs import jobs_of
+from lossbook.sweep.points import jobs_of
 
 # The sweep is the subject here, so most tests use a user's chapter that takes no time.
 PARAMETERS = "size = 0.5\nlabel = 'a'\nnotes = None\ndevice = 'cpu'\nout_dir = None"
@@ -36,8 +38,6 @@ pathlib.Path(out_dir, "results.csv").write_text(f"status,double\\nok,{{2 * size}
 COMMAND = """
 import _thread, os, signal, threading
 from lossbook import cli
-from lossbook.chapter import kernels
-kernels.SLOW_IMPORTS = ["json"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def interrupt():
     if os.read(0, 1):
@@ -50,7 +50,7 @@ cli.main()
 class Bench:
     def __init__(self, folder):
         self.file, self.out = folder / "sweep.yml", folder / "out"
-        self.log, self.gate = folder / "log", folder / "gate"
+        self.log, self.gate = folder / "points.log", folder / "gate.log"
         self.notebook = folder / "book/mine.ipynb"
         self.work = QUICK.format(log=str(self.log), gate=str(self.gate))
         self.chapter(self.work)
@@ -97,7 +97,6 @@ class Bench:
 def bench(tmp_path, monkeypatch):
     made = Bench(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(kernels, "SLOW_IMPORTS", ["json"])
     yield made
     made.gate.unlink(missing_ok=True)
 
@@ -151,14 +150,19 @@ def test_each_point_is_a_new_process_of_this_python(bench, monkeypatch):
     monkeypatch.setenv("JUPYTER_PATH", os.path.abspath("jupyter"))
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     files.write(Path("beside.py"), b"import json, sys")
+    files.write(Path("book/helper.py"), b"")
+    (long := Path("t" * 90).absolute()).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
     leak = f"""
-import os, beside, numpy
+import os, beside, helper, random
+assert os.getcwd() == {os.getcwd()!r}
+assert os.environ["JPY_SESSION_NAME"] == {str(bench.notebook)!r}
 assert beside.sys.executable == {sys.executable!r}
 assert not hasattr(beside.json, "left") and "LEFT" not in os.environ
 beside.json.left = os.environ["LEFT"] = "1"
 os.mkdir(out_dir + "/drawn")
 never_closed = open(out_dir + "/draw", "w", encoding="utf-8")
-print(numpy.random.rand(), file=never_closed)
+print(random.random(), file=never_closed)
 """
     bench.chapter(leak, bench.work)
     bench.grid(0.1, 0.2)
@@ -168,35 +172,111 @@ print(numpy.random.rand(), file=never_closed)
     assert len(list(bench.out.glob("points/*/drawn.zip"))) == 2
 
 
-def test_all_that_a_point_reads_names_it(bench, monkeypatch):
-    bench.chapter("import os, mine.first")
-    bench.grid(0.1, more="fixed: {notes: data}")
-    contents = {"data/a/1.png": b"", "data/labels-idx1-ubyte": b"", "second.py": b""}
-    contents |= {"mine/__init__.py": b"", "mine/first.py": b"from second import x"}
-    for name, content in contents.items():
-        files.write(Path(name), content)
-    names = [bench.jobs()[0].name]
-    files.write(Path("unrelated.py"), b"")
-    assert bench.jobs()[0].name == names[0]
-    for name, content in contents.items():
-        files.write(Path(name), content + b" ")
-        names.append(bench.jobs()[0].name)
-    bench.grid(0.1, more="fixed: {notes: data, label: b}")
-    names.append(bench.jobs()[0].name)
-    package = Path("package").absolute()
+STATE = """
+import atexit, json, multiprocessing, os, pathlib, random, sys, numpy
+state = {
+    "draws": [torch.rand(1).item(), numpy.random.rand(), random.random()],
+    "forked": "sklearn" in sys.modules,
+    "same": [sys.path, os.getcwd(), sys.argv[1::2], torch.get_num_threads(), sorted(globals())],
+}
+state["same"] += [multiprocessing.get_start_method(), multiprocessing.current_process().daemon]
+atexit.register(pathlib.Path(out_dir, "state.json").write_text, json.dumps(state))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there are kernels forked")
+def test_a_forked_kernel_cannot_be_told_from_a_fresh_one(bench):
+    bench.chapter("import torch", STATE, bench.work)
+    for sizes in [(0.1, 0.2), (0.3,)]:  # A lone point is not worth a fork.
+        bench.grid(*sizes)
+        assert bench.sweep() == []
+    states = [json.loads(path.read_bytes()) for path in bench.out.glob("points/*/state.json")]
+    assert sorted(state["forked"] for state in states) == [False, True, True]
+    assert len({draw for state in states for draw in state["draws"]}) == 9
+    assert states[0]["same"] == states[1]["same"] == states[2]["same"]
+
+
+@pytest.mark.parametrize(
+    ("first", "forks"),
+    [
+        ("import os\nfrom lossbook import mnist\nx = 1", True),
+        ("import os\nos.environ['OMP_NUM_THREADS'] = '3'\nimport torch", False),
+        ("%env CUDA_VISIBLE_DEVICES=1\nimport torch", False),
+        ("import math", False),
+    ],
+)
+def test_no_kernel_is_forked_for_code_that_runs_before_torch_is_imported(bench, first, forks):
+    bench.chapter(first, "import torch")
+    assert runner._imports_first(runner.read(bench.notebook)) == forks
+
+
+def test_all_that_a_point_may_read_names_it(bench, monkeypatch, tmp_path_factory):
+    outside, library, package = (tmp_path_factory.mktemp("outside") for _ in range(3))
+    monkeypatch.setenv("PYTHONPATH", str(library))
     monkeypatch.setattr(files, "PACKAGE", package)
-    for content in (b"1", b"2"):
-        files.write(package / "evidence/studies/deep.py", content)
-        names.append(bench.jobs()[0].name)
+    monkeypatch.setattr(files, "ROOT", package)
+    monkeypatch.setattr(reuse, "distributions", list)  # Reading them takes a while.
+    bench.grid(0.1, more=f"fixed: {{notes: {outside}}}")
+    files.write(Path("_toc.yml"), b"root: book/other\nchapters:\n- file: book/mine.ipynb")
+    names = [bench.jobs()[0].name]
+
+    Folder(Path("swept"))
+    unread = ["book/other.ipynb", "book/other.py", "book/essay.md", "out.ipynb", "_config.yml"]
+    unread += ["_build/a", ".git/a", "env/pyvenv.cfg", "env/lib/a.py", "book/__pycache__/a.pyc"]
+    unread += ["swept/points/a/error.txt", "nohup.out", "book/.mine.py.swp"]
+    for name in unread:
+        files.write(Path(name), b"{}")
+    files.write(Path("sweeps/other.yml"), b"chapter: mine\ngrid: {size: [1]}")
+    OutDir(Path("papermill")).write("results.csv", b"")
+    assert bench.jobs()[0].name == names[0]
+
+    read = ["utils/losses.py", "book/helper.py", "data/mine.npz", "settings.yml", ".env"]
+    read += ["book/studies/ring.py", "papermill/mine.csv", library / "losses.py"]
+    read += [outside / "a/1.png", package / "deep/module.py", package / "data/recorded/a.gz"]
+    for name in read:
+        for content in (b"1", b"2"):
+            files.write(Path(name), content)
+            names.append(bench.jobs()[0].name)
+    bench.grid(0.1, more=f"fixed: {{notes: {outside}, label: b}}")
+    names.append(bench.jobs()[0].name)
     assert len(set(names)) == len(names)
 
 
-def test_an_input_that_changes_meanwhile_fails_the_point(bench):
+def test_a_point_of_the_books_own_chapter_ignores_the_files_around_it(bench, monkeypatch):
+    known = {"book/mine.ipynb": reuse.listed_hash(bench.notebook)}
+    files.write(Path("known.json"), json.dumps(known).encode())
+    monkeypatch.setattr(reuse, "KNOWN", Path("known.json"))
+    bench.grid(0.1)
+    [job] = bench.jobs()
     files.write(Path("notes.txt"), b"")
-    bench.chapter(bench.work, "pathlib.Path(notes).write_bytes(b'new')")
+    assert bench.jobs()[0].name == job.name
+
+
+def test_a_notebook_that_is_behind_its_script_is_refused(bench):
+    script = jupytext.writes(jupytext.read(bench.notebook), "py:percent")
+    files.write(bench.notebook.with_suffix(".py"), script.replace("2 * ", "3 * ").encode())
+    bench.grid(0.1)
+    with pytest.raises(InputError, match="jupytext --sync"):
+        bench.sweep()
+    assert bench.started() == []
+
+
+@pytest.mark.parametrize(
+    ("edited", "fails"), [("notes.txt", True), ("helper.py", True), ("log.txt", False)]
+)
+def test_a_point_is_not_reused_if_a_file_changed_meanwhile(bench, monkeypatch, edited, fails):
+    def run_point(job, kernels):
+        Path(edited).write_bytes(b"new")
+        return {"results.csv": b"status,double\nok,0.2\n"}
+
+    monkeypatch.setattr(points, "run_point", run_point)
+    monkeypatch.setattr(report, "MOST_FIGURES", 0)
+    for name in ["notes.txt", edited]:
+        files.write(Path(name), b"")
     bench.grid(0.1, more="fixed: {notes: notes.txt}")
-    [error] = bench.sweep()
-    assert b"changed while the sweep ran" in error.read_bytes()
+    errors = [path.read_text("utf-8") for path in bench.sweep()]
+    assert [f"{edited} changed while the sweep ran" in error for error in errors] == [True] * fails
+    assert (bench.finished(), len(bench.rows())) == (0, not fails)
 
 
 def test_out_must_be_outside_the_inputs(bench):
@@ -259,16 +339,24 @@ def test_a_stopped_sweep_leaves_no_kernel_and_finishes_the_rest(bench, killed):
     assert bench.rows()["size"].tolist() == [0.1, 0.9]
 
 
-@pytest.mark.parametrize(("device", "at_once"), [("cpu", 3), ("cuda", 1)])
-def test_a_gpu_takes_one_point_at_a_time(bench, monkeypatch, device, at_once):
-    pools = []
-    pool = execute.ThreadPool
+@pytest.mark.parametrize(
+    ("devices", "works", "at_once"),
+    [(["cpu"], False, 4), (["cuda", "cpu"], True, 1), (["cuda", "cpu"], False, 4)],
+)
+def test_a_gpu_takes_one_point_at_a_time_and_is_left_to_the_points(
+    bench, monkeypatch, devices, works, at_once
+):
+    pools, pool = [], runner.ThreadPoolExecutor
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
-    monkeypatch.setattr(hardware, "resolve", lambda name: torch.device(device))
-    monkeypatch.setattr(execute, "ThreadPool", lambda size: pools.append(size) or pool(size))
-    monkeypatch.setattr(execute, "run_point", lambda job, manager: {})
+    monkeypatch.delenv("LOSSBOOK_DEVICE", raising=False)
+    monkeypatch.setattr(hardware, "devices", lambda: devices)
+    monkeypatch.setattr(hardware, "resolve", lambda name: pytest.fail("It would hold the card"))
+    monkeypatch.setattr(runner, "ThreadPoolExecutor", lambda size: pools.append(size) or pool(size))
+    monkeypatch.setattr(points, "run_point", lambda job, kernels: {})
     bench.grid(0.1, 0.2, 0.3, more="fixed: {device: auto}")
-    assert len(list(execute.locally(bench.jobs(), None))) == 3
+    jobs = bench.jobs()
+    monkeypatch.setattr(subprocess, "call", lambda command: 0 if works else 1)
+    assert len(list(points.locally(jobs, None))) == 3
     assert pools == [at_once]
 
 

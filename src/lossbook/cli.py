@@ -50,11 +50,11 @@ def new(
 
 
 @app.command()
-def build(folder: Annotated[Path, Argument(help="The book's folder.")] = Path()) -> None:
-    """Execute the chapters and render the site into _build/html."""
+def build(path: Annotated[Path, Argument(help="The book's folder, or one page.")] = Path()) -> None:
+    """Execute the chapters and render the site into _build/html, or one page into _build/page."""
     from lossbook.site.build import build
 
-    raise typer.Exit(build(folder))
+    raise typer.Exit(build(path))
 
 
 @app.command()

@@ -1,114 +1,167 @@
-"""A notebook as a page: executed only if its code, or something that it read, has changed."""
+"""The part of the Sphinx extension that gives each notebook its outputs, kept or new."""
 
-import asyncio
 import json
 import os
 import re
 import tempfile
 import time
+from contextlib import closing, suppress
 from pathlib import Path
-from threading import Event
+from typing import Any
 
-import nbformat
-from jupyter_client.manager import AsyncKernelManager
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, DeadKernelError
-from nbformat.v4 import new_code_cell, new_notebook
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from sphinx.application import Sphinx
+from sphinx.errors import SphinxError
+from sphinx.util import logging
 
-from lossbook.core import cache
+from lossbook.core import cache, files
+from lossbook.core.cores import cores
 from lossbook.core.errors import InputError
-from lossbook.site import kept, reads
-from lossbook.site.reads import Read
+from lossbook.execute import reuse, runner
+from lossbook.site.build import INPUTS, machine
 
-IN_KERNEL = "from lossbook.site import in_kernel as _in_kernel\n_in_kernel."
-QUOTED = re.compile(r"""(["'])(.+?)\1""")
-STARTS_A_PROCESS = re.compile(
-    r"^\s*(\w+ *= *)?(!|%%?(bash|sh|script|sx|system)\b)|\bsubprocess\b|\bos\.(system|popen)\b",
-    re.MULTILINE,
-)
+MOST_AT_ONCE = 4  # A kernel takes about a gigabyte, and one page can fill many cores.
 FOLDED = {"code_prompt_show": "Show the parameters", "code_prompt_hide": "Hide the parameters"}
+logger = logging.getLogger(__name__)
 
 
-async def _run(client: NotebookClient, folder: Path, stopped: Event) -> None:
-    """Execute the client's notebook, but kill its kernel if the build is stopped."""
-    running = asyncio.create_task(client.async_execute(cwd=str(folder)))
-    while not running.done() and not stopped.is_set():
-        await asyncio.wait([running], timeout=0.2)
-    client.shutdown_kernel = "immediate"
-    running.cancel()
-    await running
+class PageError(SphinxError):
+    """Sphinx shows the message, with no traceback."""
+
+    category = "Error"
 
 
 class Page:
-    """The notebook at `path`, whose outputs are kept in the file `store`."""
+    """A notebook of the book, with Jupyter Book's settings for it and its outputs of last time."""
 
-    def __init__(self, path: Path, store: Path, installation: str) -> None:
-        self.path = path
-        self.store = store
+    def __init__(self, app: Sphinx, name: str) -> None:
+        self.root, self.path = Path(app.srcdir), Path(app.env.doc2path(name))
+        self.store = Path(app.doctreedir).parent / "pages" / f"{name}.json"
         try:
-            self.notebook = nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
-        except (ValueError, nbformat.ValidationError) as error:
-            raise InputError(f"{path} is not a notebook: {error}") from None
+            self.notebook = runner.read(self.path)
+            own = self.notebook.metadata.get("mystnb", {})
+            self.settings = app.env.mystnb_config.copy(**own)  # type: ignore[attr-defined]
+        except InputError as error:
+            raise PageError(error) from None
+        except (TypeError, ValueError) as error:
+            raise PageError(f"{self.path} has bad settings under mystnb: {error}") from None
         self.cells = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
-        self.code = "\n".join(cell.source for cell in self.cells)
-        tagged = [(cell.source, cell.metadata.get("tags")) for cell in self.cells]
-        self.key = cache.key(installation, str(path), tagged)
-        self.kept = kept.load(store)
+        self.named = reuse.named_paths(self.notebook, [self.root, self.path.parent])
+        self.key: str | None = None  # It stays None if the page's inputs cannot be known.
+        self.kept: dict[str, Any] = {}
+        with suppress(OSError, ValueError, TypeError):
+            self.kept = dict(json.loads(self.store.read_bytes()))
 
-    def is_python(self) -> bool:
-        return self.notebook.metadata.get("kernelspec", {}).get("language", "python") == "python"
+    def is_ours_to_execute(self) -> bool:
+        """Other languages, and the mode `inline`, are left to Jupyter Book."""
+        mode, excluded = self.settings.execution_mode, self.settings.execution_excludepatterns
+        language = self.notebook.metadata.get("kernelspec", {}).get("language", "python")
+        if language != "python" or any(map(self.path.match, excluded)):
+            return False
+        complete = all(cell.outputs for cell in self.cells)
+        return mode in ("force", "cache") or (mode == "auto" and not complete)
 
-    def is_current(self) -> bool:
-        return self.kept.is_current(self.key)
+    def options(self) -> dict[str, Any]:
+        settings, own = self.settings, self.notebook.metadata.get("execution", {})
+        return {
+            "timeout": own.get("timeout", settings.execution_timeout),
+            "allow_errors": own.get("allow_errors", settings.execution_allow_errors),
+        }
 
-    def expected_length(self) -> tuple[float, int]:
-        """To sort by: the seconds that it took last time, and failing that the amount of code."""
-        return self.kept.seconds, len(self.code)
+    def is_current(self, installation: str) -> bool:
+        if not reuse.is_known(self.path, self.root):
+            return False
+        read = [*reuse.own_files(self.path, self.root), *reuse.tree(*self.named)]
+        inputs = reuse.digest(read, self.root), reuse.surveyed(self.path, self.root)
+        self.key = cache.key(installation, reuse.code(self.notebook), self.options(), inputs)
+        return self.key == self.kept.get("key")
 
-    def execute(self, manager: type[AsyncKernelManager], stopped: Event) -> None:
-        """Run the code in a new kernel, and keep the outputs. A failure keeps nothing."""
-        if stopped.is_set():
-            return
-        started, named = time.monotonic(), self._named()
+    def execute(self, kernels: runner.Runner) -> str | None:
+        """Returns what went wrong, if anything did. The outputs of a failure are never reused."""
+        started, failure = time.monotonic(), None
         with tempfile.TemporaryDirectory() as scratch:
-            report = Path(scratch, "reads.json")
-            cells = [new_code_cell(cell.source, metadata=cell.metadata) for cell in self.cells]
-            first = new_code_cell(f"{IN_KERNEL}begin(get_ipython())")
-            last = new_code_cell(f"{IN_KERNEL}end({str(report)!r})")
-            executed = new_notebook(cells=[first, *cells, last])
-            client = NotebookClient(executed, kernel_manager_class=manager, record_timing=False)
+            cwd = Path(scratch) if self.settings.execution_in_temp else self.path.parent
             try:
-                asyncio.run(_run(client, self.path.parent, stopped))
-            except (CellExecutionError, DeadKernelError) as error:
+                kernels.execute(self.notebook, self.path, self.root, cwd, **self.options())
+            except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
                 plain = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-                raise InputError(f"{self.path} failed. {plain.strip()}") from None
-            noted = [Read(*read) for read in json.loads(report.read_bytes())]
-        cell_outputs = [cell.outputs for cell in executed.cells[1:-1]]
-        outputs = {"metadata": executed.metadata, "cells": cell_outputs}
-        self.kept = kept.Kept(self.key, named + noted, time.monotonic() - started, outputs)
-        self.kept.save(self.store)
+                failure, self.key = f"{self.path} failed. {plain.strip()}", None
+        self.kept = {
+            "key": self.key,
+            "seconds": time.monotonic() - started,
+            "language": self.notebook.metadata.get("language_info"),
+            "outputs": [cell.outputs for cell in self.cells],
+        }
+        files.write(self.store, json.dumps(self.kept).encode())
+        return failure
 
-    def _named(self) -> list[Read]:
-        """What the code may depend on without Python opening it.
-
-        A quoted name may be a variable of the environment, or a file that is only tested for, or
-        that compiled code opens. A new file beside the page may change what an import finds.
-        """
-        named = [reads.look("folder", self.path.parent)]
-        for name in sorted({name for _, name in QUOTED.findall(self.code)}):
-            named.append(reads.look("variable", name))
-            named.append(reads.look("file", self.path.parent / os.path.expanduser(name)))
-        if STARTS_A_PROCESS.search(self.code):
-            named.append(reads.UNSEEN)
-        return named
-
-    def with_outputs(self) -> str:
-        """The notebook for Jupyter Book to render as it is, with its parameters folded."""
-        self.notebook.metadata.update(self.kept.outputs["metadata"])
-        self.notebook.metadata.setdefault("mystnb", {})["execution_mode"] = "off"
-        for cell, outputs in zip(self.cells, self.kept.outputs["cells"], strict=True):
+    def take_outputs(self) -> None:
+        if self.kept["language"]:
+            self.notebook.metadata.language_info = self.kept["language"]
+        for cell, outputs in zip(self.cells, self.kept["outputs"], strict=True):
             cell.outputs = outputs
             if "parameters" in cell.metadata.get("tags", []):
                 cell.metadata.tags = sorted({*cell.metadata.tags, "hide-input"})
                 cell.metadata.mystnb = FOLDED | cell.metadata.get("mystnb", {})
-        return json.dumps(self.notebook)
+
+
+def _is_notebook(app: Sphinx, name: str) -> bool:
+    return Path(app.env.doc2path(name)).suffix == ".ipynb"
+
+
+def _execute(pages: list[Page]) -> None:
+    """Side by side, the longest first."""
+    pages.sort(key=lambda page: (page.kept.get("seconds", 0), len(page.cells)), reverse=True)
+    # Rounding depends on the number of threads, so each kernel has all the cores, however many run
+    # at once. A thread with no work must then sleep, and not spin.
+    variables = {"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE")}
+    notebooks, at_once = [page.notebook for page in pages], min(cores(), MOST_AT_ONCE)
+    with (
+        runner.Runner(notebooks, cores(), LOSSBOOK_SITE="1", **variables) as kernels,
+        closing(kernels.each(lambda page: page.execute(kernels), pages, at_once)) as finished,
+    ):
+        for page, failure in finished:
+            if failure and page.settings.execution_raise_on_error:
+                raise PageError(failure)
+            if failure:
+                logger.warning(failure)
+            logger.info(f"Executed {page.path.name} in {page.kept['seconds']:.0f} s.")
+
+
+class Pages:
+    """Executes the notebooks before Sphinx reads any, and hands them over with their outputs."""
+
+    def __init__(self) -> None:
+        self._pages: dict[str, Page] = {}
+
+    def execute(self, app: Sphinx, environment: Any, names: list[str]) -> None:
+        names = [app.config.lossbook_page] if app.config.lossbook_page else names
+        pages = {name: Page(app, name) for name in names if _is_notebook(app, name)}
+        self._pages = {name: page for name, page in pages.items() if page.is_ours_to_execute()}
+        installation = cache.key(reuse.installation(), machine(Path(app.srcdir)))
+        stale = [page for page in self._pages.values() if not page.is_current(installation)]
+        logger.info(f"Executing {len(stale)} of {len(self._pages)} notebooks.")
+        _execute(stale)
+
+    def add_outputs(self, app: Sphinx, name: str, source: list[str]) -> None:
+        """Jupyter Book is told to execute neither our pages nor those that were not asked for."""
+        if name in self._pages:
+            self._pages[name].take_outputs()
+            notebook = self._pages[name].notebook
+        elif app.config.lossbook_page not in ("", name) and _is_notebook(app, name):
+            notebook = json.loads(source[0])
+        else:
+            return
+        notebook["metadata"].setdefault("mystnb", {})["execution_mode"] = "off"
+        source[0] = json.dumps(notebook)
+
+    def note_inputs(self, app: Sphinx, environment: Any) -> None:
+        """For `lossbook build`: what else went into the site, or null if that cannot be known."""
+        pages, read = self._pages.values(), set().union(*environment.dependencies.values())
+        paths = [Path(app.srcdir, name) for name in read] + [
+            p for page in pages for p in page.named
+        ]
+        executed_others = any("exec_data" in data for data in environment.nb_metadata.values())
+        known = all(page.key for page in pages) and not executed_others
+        noted = sorted(set(map(str, paths))) if known else None
+        files.write(Path(app.doctreedir, INPUTS), json.dumps(noted).encode())

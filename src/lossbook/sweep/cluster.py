@@ -10,10 +10,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from lossbook.chapter import kernels
+from lossbook.core import cache, files
 from lossbook.core.errors import InputError
-from lossbook.sweep.execute import ERROR, THREADS, Files, Results, run_point
-from lossbook.sweep.jobs import Job
+from lossbook.execute import reuse, runner
+from lossbook.sweep.points import ERROR, THREADS, Files, Job, Results, run_point
 
 PATIENCE = 2  # Seconds between looks for workers.
 NO_WORKER = (
@@ -22,14 +22,24 @@ NO_WORKER = (
 )
 
 
-def _work(job: Job) -> Files:
-    with kernels.manager(THREADS) as manager:
-        return run_point(job, manager)
+def _package() -> str:
+    """A hash of the source and of the list of the data's hashes, wherever they are installed."""
+    source = [path for path in reuse.package_files() if path.suffix == ".py"]
+    source = [path for path in source if not path.is_relative_to(files.data_path(""))]
+    return cache.key(list(map(files.sha256, source)), files.data_hash(""))
 
 
-def _submit(client: Any, job: Job) -> Any:
+def _work(job: Job, package: str) -> Files:
+    if _package() != package:
+        return {ERROR: b"The worker's lossbook is not the one that began the sweep.\n"}
+    with runner.Runner([], THREADS) as kernels:
+        return run_point(job, kernels)
+
+
+def _submit(client: Any, job: Job, package: str) -> Any:
     """The scheduler unpickles a task, and needs no lossbook for one that is sealed in bytes."""
-    sealed = pickle.dumps(partial(_work, job))
+    job = job._replace(source=job.source._replace(stamps={}), inputs={})
+    sealed = pickle.dumps(partial(_work, job, package))
     return client.submit(lambda task: pickle.loads(task)(), sealed, pure=False)
 
 
@@ -65,7 +75,8 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Results:
         raise InputError(f"Cannot reach a scheduler at {scheduler}: {error}") from None
     try:
         with client:
-            waiting = {_submit(client, job): job for job in jobs}
+            package = _package()
+            waiting = {_submit(client, job, package): job for job in jobs}
             while waiting:
                 for future in _some_done(client, list(waiting), scheduler):
                     yield waiting.pop(future), _files(future)

@@ -9,8 +9,7 @@ import pandas as pd
 from lossbook.chapter.outputs import OutDir, intact
 from lossbook.core.errors import InputError
 from lossbook.core.files import sha256, write
-from lossbook.sweep.execute import ERROR, RESULTS, Files
-from lossbook.sweep.jobs import Job
+from lossbook.sweep.points import ERROR, RESULTS, Files, Job
 
 FORMAT = 1
 MANIFEST, REPORT, FINISHED = "sweep.json", "report.html", "point.json"
@@ -32,6 +31,11 @@ class Folder:
                 raise InputError(f"{path} was written by a later lossbook: upgrade to open it")
         for name in self._written:
             self._check_ours(name)
+        self._write_manifest()  # At once, as it marks the folder as an output of the book.
+
+    def _write_manifest(self) -> None:
+        manifest = {"lossbook_sweep": FORMAT, "written": self._written}
+        write(self.path / MANIFEST, json.dumps(manifest, indent=1).encode())
 
     def _not_ours(self, name: str) -> InputError:
         return InputError(
@@ -50,12 +54,15 @@ class Folder:
     def finished(self, job: Job) -> bool:
         return all(intact(self.point(job) / name) for name in (FINISHED, RESULTS))
 
-    def store(self, job: Job, files: Files) -> None:
+    def has_rows(self, job: Job) -> bool:
+        return intact(self.point(job) / RESULTS) and not intact(self.point(job) / ERROR)
+
+    def store(self, job: Job, files: Files, reusable: bool = True) -> None:
         """The mark of a finished point is written last, so a kill leaves no point half done."""
         out = OutDir(self.point(job))
         for name, content in files.items():
             out.write(name, content)
-        if ERROR not in files:
+        if reusable and ERROR not in files:
             out.write(FINISHED, json.dumps(job.point, indent=1).encode())
 
     def rows(self, job: Job) -> pd.DataFrame:
@@ -72,6 +79,5 @@ class Folder:
         self._check_ours(name)
         old = [sha256(self.path / name)] if (self.path / name).exists() else []
         self._written[name] = [*old, hashlib.sha256(content).hexdigest()]
-        manifest = {"lossbook_sweep": FORMAT, "written": self._written}
-        write(self.path / MANIFEST, json.dumps(manifest, indent=1).encode())
+        self._write_manifest()
         write(self.path / name, content)

@@ -13,13 +13,12 @@ from lossbook import stats
 from lossbook.chapter.parameters import singular
 from lossbook.core import files, tables
 from lossbook.core.errors import InputError
-from lossbook.sweep import cluster, execute
-from lossbook.sweep.execute import ERROR, RESULTS
+from lossbook.sweep import cluster, points
 from lossbook.sweep.folder import REPORT, Folder
-from lossbook.sweep.jobs import Job, jobs_of
 from lossbook.sweep.plan import Plan
+from lossbook.sweep.points import ERROR, RESULTS, Job, jobs_of
 
-CHANGED = b"A file that this point reads was changed while the sweep ran. Run the sweep again.\n"
+CHANGED = "{} changed while the sweep ran."
 
 
 def _column(name: str, rows: pd.DataFrame) -> str:
@@ -61,7 +60,7 @@ def _baselines(plan: Plan, jobs: list[Job]) -> Iterator[tuple[str, str]]:
 def _summarise(plan: Plan, folder: Folder, jobs: list[Job]) -> list[Path]:
     from lossbook.sweep import report  # Slow to import, and the points need not wait for it.
 
-    finished = {job.name: job for job in jobs if folder.finished(job)}
+    finished = {job.name: job for job in jobs if folder.has_rows(job)}
     failed = [folder.point(job) / ERROR for job in jobs if job.name not in finished]
     table = _table([_rows(folder, job, plan.swept + plan.own) for job in finished.values()])
     folder.publish(RESULTS, tables.csv(table))
@@ -78,10 +77,20 @@ def _summarise(plan: Plan, folder: Folder, jobs: list[Job]) -> list[Path]:
 
 
 def _run(folder: Folder, jobs: list[Job], at_once: int | None, scheduler: str | None) -> None:
-    results = cluster.on_cluster(jobs, scheduler) if scheduler else execute.locally(jobs, at_once)
+    results = cluster.on_cluster(jobs, scheduler) if scheduler else points.locally(jobs, at_once)
+    doubtful: set[str] = set()
     with closing(results):
         for job, written in tqdm(results, total=len(jobs), unit="point"):
-            folder.store(job, written | ({ERROR: CHANGED} if job.inputs_changed() else {}))
+            surely, perhaps = points.changed(job)
+            if surely:
+                written[ERROR] = f"{CHANGED.format(min(surely))} Run it again.\n".encode()
+            folder.store(job, written, reusable=not perhaps)
+            doubtful |= perhaps
+    if doubtful:  # It may well be a log, or a file that the chapter itself writes.
+        print(
+            f"Note: {CHANGED.format(min(doubtful))} As the chapter may read any file of its book, "
+            "the next sweep will run these points again."
+        )
 
 
 def sweep(plan: Plan, out: Path, at_once: int | None, scheduler: str | None) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Executing notebooks, for builds and sweeps alike, and knowing when that is not needed."""
