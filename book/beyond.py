@@ -9,24 +9,29 @@
 # %% [markdown]
 # # Beyond the papers
 #
-# The benchmarks of open-set adaptation have about as many unknown images as known ones. Your own
-# folder may hold nothing unknown, nothing known, or ten pictures in all, and you will not know
-# which. **Can one method, with one set of settings, label well at every mix?**
+# **Can one method, with one set of settings, label a folder well whatever share of it is unknown?**
+# On Office-31, with DINOv2 features, the *labeller* of this chapter does. With VGG-16 features it
+# is behind adversarial training, and [on other photographs](your_images.ipynb#how-well-it-works)
+# it misses many unknown images until a person corrects it.
 #
-# This chapter builds such a recipe from the class centres of the book's first part. It uses no
-# target label, and is told neither the number nor the share of unknown classes. It is the default
-# for [your own images](your_images.ipynb).
+# The labeller gets labelled *source* images and unlabelled *target* images, as feature vectors
+# from a frozen network, the *backbone*. It moves the vectors so that classes stand apart and
+# similar target images draw together. It then scores each target image by its cosine to each
+# class's centre in the source. An image takes the class whose threshold it exceeds the most, and is
+# *rejected* as unknown if it exceeds none. Last, the target's own clusters adjust the centres and
+# the thresholds.
 
 # %% tags=["hide-input"]
 import torch
 
-from lossbook import osda, plots, show, stats
+from lossbook import evidence, osda, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import office_tables, recipe_tables, records
-from lossbook.osda import labeller, recipe
+from lossbook.evidence import records
+from lossbook.osda import corrections, labeller
 from lossbook.runs import table
 
-chapter = Chapter("beyond")
+chapter = Chapter("beyond", osda.Config, loss="recipe")
+studies, office = evidence.topic("labeller"), evidence.topic("office")
 
 # %% tags=["parameters"]
 tasks = ["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]  # source-target pairs
@@ -35,9 +40,9 @@ split = "caltech_all"  # caltech, caltech_all, alphabetical or twenty
 known = None  # a list of class names; with unknown, it replaces split
 unknown = None  # a list of class names; with known, it replaces split
 mix = None  # thins the target to a mix of the first figure, such as "5% unknown"
-seeds = [0]  # one run for each; in the recipe, a seed only draws the mix
+seeds = [0]  # one run for each; for the labeller, a seed only draws the mix
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
-demos = True  # also train bce, to compare
+demos = True  # also train BCE, to compare
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
@@ -47,91 +52,92 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## Seven mixes, three methods
 #
-# DINOv2 is a vision transformer trained without labels, and its frozen features already cluster by
-# class. We draw 2, 5, 10 or 20 of Office-31's classes at random as the known ones, afresh for each
-# of the six tasks, and thin the target to seven mixes. *Five and five* is five known images and five
-# unknown ones, and *one known class* is a target of one class alone. Three methods label each target:
+# Benchmarks have about as many unknown images as known ones. Your own folder may hold nothing
+# unknown, nothing known, or ten pictures in all. So for each of
+# [Office-31's six tasks](osda.ipynb#the-protocol) we draw 2, 5, 10 or 20 known classes at random,
+# and thin the target to seven mixes. *Five and five* has five known images and five unknown ones.
+# The backbone is DINOv2, a vision transformer trained without labels. The labeller has two rivals:
 #
-# - **bce** is [Saito's adversarial game](boundary_losses.ipynb#a-game-about-one-probability), for 3,000 steps as in the other studies.
-# - **Plain cosine** gives each image the class of the nearest source mean, or *unknown* if that
-#   cosine is below a fixed bar. It never looks at the rest of the target.
-# - **The recipe** starts from plain cosine, and lets the target correct it.
+# - **BCE** is [adversarial training](boundary_losses.ipynb#adversarial-training) with binary
+#   cross-entropy, for 3,000 steps.
+# - **Plain cosine** gives an image the class of the nearest source mean, or rejects it if that
+#   cosine is below a fixed threshold. It never looks at the rest of the target.
+#
+# [The scores](osda.ipynb#the-scores) are OS\*, the mean recall of the known classes; UNK, the recall
+# of unknown images; and HOS, the harmonic mean of those two. AUROC, the area under the ROC curve,
+# says how well unknown images are ranked above known ones, whatever the threshold.
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.figure(
-    plots.mixes.by_mix(recipe_tables.first_seed()),
+    studies.by_mix(studies.first_seed()),
     "mixes",
-    caption="Each mark is the mean of 24 targets, the same for all three methods. "
-    "Recorded: the first seed of the studies recipe_mixes and recipe_mixes_bce.",
-    alt="For seven mixes, the known images labelled rightly and the unknown ones rejected, by three methods",
+    caption="Three methods at seven mixes of known and unknown images, on DINOv2 features of "
+    "Office-31. Each mark is the mean of the same 24 targets: seed 0 of the studies recipe_mixes "
+    "and recipe_mixes_bce, the only seed for which BCE was trained.",
+    alt="The labeller and plain cosine score evenly over the seven mixes, and BCE's scores swing",
 )
 
 # %% [markdown]
-# Read each row across both panels, since any method can win one by giving up the other. bce is
+# Read each row across both panels, since a method can win one by giving up the other. BCE is
 # trained to push part of every target towards *unknown* and part away, so its scores swing with the
-# mix. Plain cosine cannot swing, as it ignores the target. The recipe keeps that floor, and
-# gains where the target has clusters to learn from.
-#
-# That is only a few class sets, so here are more, for the two methods that are cheap to run. `os_star`
-# and `unk` are the figure's two panels, and `auroc` says how well p(unknown) ranks the images,
-# whatever the threshold. [The scores](osda.ipynb#the-scores) are defined with Saito's method.
+# mix. The labeller's hardly move. The table has all five seeds of the two cheap methods.
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    recipe_tables.mixes(["os_star", "unk", "auroc"]),
+    studies.mixes(),
     "mixes",
-    "In percent, with 95% intervals over the draws of classes and images. "
+    "The labeller's scores on DINOv2 features of Office-31, and its gains over plain cosine in "
+    "points. ± is a 95% interval over the draws of classes and images. "
     + records.label("recipe_mixes"),
 )
 
 # %% [markdown]
-# On average the recipe labels more of the known images rightly than plain cosine at every mix. It
-# rejects far more of the unknown ones when half the target is unknown. When they are rare, or when
-# nothing known is there to compare them with, it rejects only a few more, if any. With only ten
-# images, the two methods cannot be told apart.
+# The labeller labels more of the known images rightly than plain cosine at every mix. It rejects
+# far more of the unknown ones only when half the target is unknown. When unknown images are rare,
+# or there are only ten images, it is no better than plain cosine at finding them.
 #
-# ## The recipe
+# ## The labeller
 #
-# Features are scaled to unit length, so that a product is a cosine. Six steps follow.
+# Features are scaled to unit length, so that a product is a cosine. Six steps follow, which use no
+# target label. In code the method is `loss="recipe"`, and [its numbers](#how-it-was-developed) are
+# in the class `Fitted`.
 #
-# ### 1. Take out what images have in common
+# ### 1. Centre
 #
 # To some backbones all images look alike, and every cosine is high. Subtracting the source's mean
-# would cure that, but with two classes it would also turn their centres opposite, so that every
+# would cure that, but with two classes it would also make their centres opposite, so that every
 # image leans towards one of them. So we subtract just enough to put the classes at right angles.
-# After that, a cosine means roughly the same for every backbone.
 
 # %% tags=["remove-input"]
-show.source(recipe.common_part)
+show.source(labeller.common_part)
 
 # %% [markdown]
-# Check it on two classes whose cosine is 0.96. The product should be 0 afterwards.
+# Check it on two classes whose cosine is 0.96. Their product should be 0 afterwards.
 
 # %%
 means = torch.tensor([[0.8, 0.6], [0.6, 0.8]])
-first, second = means - recipe.common_part(means)
+first, second = means - labeller.common_part(means)
 print(f"before {means[0] @ means[1]:.2f}, after {abs(first @ second):.2f}")
 
 # %% [markdown]
-# The target has a style of its own too, such as being drawn in ink. We take out up to half of
+# The target may have a style of its own too, such as being drawn in ink. We subtract up to half of
 # whatever part of its mean the known classes cannot explain.
 #
-# ### 2. Make the classes compact
+# ### 2. Whiten
 #
 # A linear map shrinks the directions in which images stray from their centre. Among maps that keep
-# volume, the one that makes that scatter round, called *whitening*, gives
-# the least [center loss](center_loss.ipynb#the-loss), so nothing needs
-# training. A source image's centre is its class's mean. A target image has no label, and the mean
-# of its neighbours stands in.
+# volume, the one that makes this scatter round, called *whitening*, gives the least
+# [center loss](center_loss.ipynb#the-loss), so nothing needs training. A source image's centre is
+# its class's mean. A target image has no label, so the mean of its neighbours stands in.
 
 # %% tags=["remove-input"]
-show.source(recipe.whitening)
+show.source(labeller.whitening)
 
 # %% [markdown]
-# ### 3. Smooth, but only with close neighbours
+# ### 3. Smooth
 #
-# Neighbours in the target usually share a class, so averaging them removes noise. But a lone pair of
-# scissors among calculators has nearest neighbours too, and must not become one of them. A
+# Neighbours in the target usually share a class, so averaging them removes noise. But a lone pair
+# of scissors among calculators has nearest neighbours too, and must not be averaged into them. A
 # neighbour therefore counts only if it is close.
 
 # %% tags=["remove-input"]
@@ -145,56 +151,54 @@ images = torch.tensor([[1.0, 0.0, 0.0], [0.8, 0.6, 0.0], [0.0, 0.0, 1.0]])
 print(labeller.neighbourhood(images, images).numpy().round(2))
 
 # %% [markdown]
-# ### 4. Give each class a bar
+# ### 4. Set thresholds
 #
-# An image's score for class $j$ is its cosine to the centre $c_j$, less a share of its mean cosine
-# to the other centres. It is unknown if it clears no class's bar.
+# An image's score for class $j$ is its cosine to that class's centre, less a share of its mean
+# cosine to the other centres. Its *margin* is that score less the class's threshold $\tau_j$.
 #
-# A fixed bar is too high for a class that crosses badly between the domains, and too low for one
-# that crosses well and has lookalikes. A bar set only by the class's best matches always lets
-# something through, even if the class is absent. The recipe takes a point between the two, where
-# *usual* is the fixed bar:
+# We first compute one *shared* threshold $\tau$ from the target. It rises with the target's size,
+# with the number of classes, and with how well images match classes other than their best. But $\tau$
+# is too high for a class that looks different in the two domains, and too low for one that has
+# lookalikes. A threshold set by $b_j$, the mean score of the class's best matches, would always let
+# something through, even if the class were absent. So we take a point between the two:
 #
 # $$
-# \text{bar}_j = \text{usual} + 0.6 \, (\text{best matches of class } j - \text{usual}) .
+# \tau_j = \tau + 0.6 \, (b_j - \tau) .
 # $$
 
 # %% tags=["remove-input"]
-show.source(recipe.class_bars)
+show.source(labeller.class_thresholds)
 
 # %% [markdown]
 # ### 5. Self-train
 #
-# Each centre moves onto the images that it accepted. The images that it only just rejected are
-# often a lookalike class. The score gains a pull towards the first and away from the second, and the
-# step is made twice.
+# Each centre moves onto the images that its class accepted. The images that it only just rejected
+# are often a lookalike class. So the class's score is changed to favour the first group and to
+# penalise the second. This step is made twice.
 
 # %% tags=["remove-input"]
-show.source(recipe.pull)
+show.source(labeller.pull)
 
 # %% [markdown]
-# ### 6. Let a large target review the rule
+# ### 6. Revise
 #
-# So far the rule is cautious, as it must be for ten pictures. A large target says more, and the
-# share of it that was rejected tells us what kind it is.
+# So far the rule is cautious, as it must be for ten pictures. In a large target, the share of
+# rejected images says what kind of target it is.
 #
-# - **About half is rejected: the target is mixed.** It shows what unknown images look like, so the
-#   bars can come down. The rejected images form ten clusters, the *rivals*, and an image gains or
-#   loses by whether it is nearer to its class's moved centre or to a rival. An unusual bottle that
-#   is still more like the bottles than like any rival is won back.
-# - **Nearly all is rejected: the target is foreign.** A class whose best image passes only narrowly
-#   is probably absent, and its bar goes up.
-#
-# A small target has little say, and keeps nearly the rule of step 5.
+# - **If about half is rejected, the target is mixed.** It shows what unknown images look like, so
+#   the thresholds can come down. The rejected images form ten clusters, the *rivals*, and an
+#   image's margins fall with its cosine to the nearest rival.
+# - **If nearly all is rejected, the target is foreign.** A class whose best image only just exceeds
+#   its threshold is probably absent, and that threshold goes up.
 
 # %% tags=["remove-input"]
-show.source(recipe.review)
+show.source(labeller.revise)
 
 # %% [markdown]
-# What comes out is a fixed rule: an offset, a matrix, the smoothed target, the rivals, and a direction
-# and a bar for each class. It labels one image at a time, so it can be
-# [saved and used later](your_images.ipynb#fit-once-label-later). Fit it on a target like the later
-# images: one that holds nothing known leaves the bars high.
+# The result is a fixed rule that labels one image at a time, so it can be
+# [saved and used later](your_images.ipynb#fit-once-label-later). Fitting compares all pairs of
+# target images. A target of more than 10,000 is therefore fitted on a sample of that size, and time
+# then grows only in proportion to the images.
 
 # %% tags=["remove-input"]
 show.source(labeller.Labeller)
@@ -208,121 +212,147 @@ results = chapter.results(runs)
 rival = osda.train_all(p.configs(osda.Config, loss="bce", steps=3000) if p.demos else [])
 both = table(runs + rival)
 
-# %% tags=["hide-input"]
-measures = ["os_star", "unk", "hos", "false_rejections"]
+# %% tags=["remove-input"]
+classes = f"the {p.split} split" if p.known is None else "the classes given"
+setting = f"Office-31 with {p.backbone} features and {classes}, run for this page"
 chapter.table(
-    stats.summary(both, ["loss"], measures),
+    stats.summary(both, ["loss"], ["os_star", "unk", "hos", "false_rejections"]),
     "scores",
-    "Live: the mean over tasks, in percent.",
+    f"Mean scores over the tasks of {setting}. False rejections are known images called unknown.",
 )
 chapter.table(
-    office_tables.per_task(dict(list(both.groupby("loss"))), "hos"),
+    office.per_task(dict(list(both.groupby("loss"))), "hos"),
     "hos_by_task",
-    "Live: hos on each task. It needs both known and unknown images.",
+    f"HOS (%) on each task of {setting}. It needs both known and unknown images.",
 )
-
-# %% tags=["hide-input"]
 weakest = min(runs[:: len(p.seeds)], key=lambda run: run["os"])
 chapter.figure(
     plots.adaptation.confusion(weakest, weakest.classes),
     "confusion",
-    caption=f"The recipe's weakest live task by os, {weakest.settings['task']}, in percent of each class.",
+    caption="Where the labeller put the images of each class, in percent, on its weakest task "
+    f"({weakest.settings['task']}) of {setting}.",
     alt="A confusion matrix of the known classes and unknown",
 )
 
 # %% [markdown]
-# Look for rows whose diagonal is pale. Their images were either rejected, in the last column, or
-# taken for a class that looks alike.
+# Look for rows whose diagonal cell is pale. Their images were either rejected, in the last column,
+# or taken for a class that looks alike.
 #
-# ## What each step earns
+# ## What each step adds
 #
-# Leave out one step at a time (but for the bars, which no rule can lack), with ten random known classes and half of the target unknown. The
-# constants were fitted with every step in place, so a change in `hos` is partly a bar that no longer
-# suits. `auroc` depends far less on the bars.
+# We leave out one step at a time, but for the thresholds, which no rule can lack. The numbers were
+# fitted with every step in place, so part of a change in HOS comes from thresholds that no longer
+# suit. AUROC depends far less on the thresholds.
 
-# %% tags=["hide-input", "recorded"]
-variants = {
-    "full": "the recipe",
-    "not_centred": "without 1, the common part",
-    "not_compact": "without 2, compactness",
-    "not_smoothed": "without 3, smoothing",
-    "not_self_trained": "without 5 and 6, self-training and review",
-    "cosine": "plain cosine",
-}
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    recipe_tables.ablation(variants), "ablation", records.label("recipe_ablation")
+    studies.ablation(),
+    "ablation",
+    "The labeller without each step, on DINOv2 features of Office-31, with ten random known "
+    "classes and half of the target unknown. Changes are from the whole labeller, in points, and "
+    "± is a 95% interval. " + records.label("recipe_ablation"),
 )
 
 # %% [markdown]
-# No step earns much alone, and most of the intervals overlap. By `auroc`, self-training and the review
-# earn the most. Without them, or without smoothing, more known images are rejected. **Compact
-# classes earn next to nothing here**, as DINOv2's are compact already. That step is kept
-# for harder shifts, where it helped in development. No recorded study shows that.
+# No step adds as much as two points of HOS alone. By AUROC, self-training and revising add the most,
+# and whitening the least. Whitening is kept for larger differences between domains, where it helped
+# in development. No recorded study shows that.
 #
 # ## A mean hides bad cases
 #
 # Take the simplest folder of all: two known classes, and nothing unknown. Every rejection is then a
 # mistake.
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    recipe_tables.two_classes(),
+    studies.two_classes(),
     "two_classes",
-    "The percentage of images rejected, over random pairs of classes on the six tasks. "
-    + records.label("recipe_no_unknown"),
+    "The percentage of images wrongly rejected, over 120 random pairs of Office-31's classes, on "
+    "DINOv2 features. " + records.label("recipe_no_unknown"),
 )
 
 # %% [markdown]
-# For the typical pair, the recipe rejects nothing or next to nothing. The mean comes from a minority
-# of bad cases, mostly with Amazon as the target. A source that shows a few bottles from all sides says
-# little about the bottles of a whole shop, and the recipe takes the unfamiliar ones for a new class.
-# The cure is a more varied source.
+# For the typical pair, the labeller rejects nothing. The mean comes from a minority of bad cases,
+# mostly with Amazon as the target. A source that shows a few bottles from all sides says little
+# about the bottles of a whole shop, and the labeller takes the unfamiliar ones for a new class.
 #
 # ## On the published splits
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
+recorded_in = records.label("recipe_published", "recipe_other_backbones")
 chapter.table(
-    recipe_tables.published(),
+    studies.against_boundary_losses(),
     "published_splits",
-    "The mean over six tasks. The recipe has no random step, and so no interval. "
-    + records.label("recipe_published", "recipe_published_bce")
-    + " The other bce runs are those of the chapters before.",
+    "Mean HOS (%) over Office-31's six tasks. BCE and symmetric KL have λ₁ = 1, and ± is a 95% "
+    "interval over ten seeds, or three in rows with no symmetric KL. The labeller has no random "
+    "step. " + recorded_in,
 )
-recorded = records.table("recipe_published")
-cells = {
-    ", ".join(key): rows
-    for key, rows in recorded.groupby(["backbone", "split"], sort=False)
-}
 chapter.table(
-    office_tables.per_task(cells, "hos"), "published_tasks", "The recipe, on each task."
+    studies.by_task(),
+    "published_tasks",
+    "The labeller's HOS (%) on each task of Office-31, and its mean OS* and UNK. "
+    + recorded_in,
 )
 
 # %% [markdown]
-# The recipe is ahead of bce on every split. Its two weakest tasks are again those whose target is
-# Amazon.
-#
-# For scale, here is the range of the results by other methods that we could check.
-# `data/published.csv` names each, with its caveats.
+# By HOS, the labeller is ahead of both adversarial losses on every split with DINOv2 and ResNet-50.
+# **With VGG-16 it is behind both, on both splits**, because it rejects too few unknown images. On
+# every backbone and split, its weakest task has Amazon as the target.
 
-# %% tags=["hide-input", "recorded"]
-chapter.table(recipe_tables.others(), "others", "Mean hos, as reported by others.")
+# %% tags=["remove-input", "recorded"]
+chapter.table(
+    studies.beside_published(),
+    "others",
+    "Mean HOS on Office-31: every published result that we could check, beside the labeller's. "
+    "Those with a fine-tuned ResNet-50 chose their best epoch by target labels. Sources are in "
+    "data/published.csv.",
+)
 
 # %% [markdown]
-# This is no ranking, and we claim no record. The backbones and their pretraining differ, and newer
-# results exist that we could not read.
+# Two published results on CLIP features beat the labeller, and so does OSBP on a fine-tuned
+# ResNet-50 when the labeller has a frozen one. The backbones differ, and newer results exist that
+# we could not read, so this is no ranking.
 #
-# ## What was looked at
+# The labeller's nearest published relatives are GLC
+# ([Qu et al., 2023](references.md#qu-et-al-2023)), which also tells known from unknown by
+# clustering the target, and OSLO ([Boudiaf et al., 2023](references.md#boudiaf-et-al-2023)), which
+# also moves class centres onto the unlabelled images while it discounts likely outliers. We have
+# run neither.
 #
-# - **The constants were fitted**, by gradient descent and then rounded, to labelled development
+# ## Learning from answers
+#
+# Nothing in the source says whether shorts are a kind of pants, but
+# [a person can say so](your_images.ipynb#check-and-correct). Each answer shows by how much the
+# labeller's probabilities were wrong at one image. Gaussian process regression spreads those errors
+# $E$ to other images $x$, where $X$ holds the answered images and $k$ is the cube of the cosine:
+#
+# $$
+# p_\text{after}(x) = p_\text{before}(x) + k(x, X) \, \big(k(X, X) + 0.3 \, I\big)^{-1} E .
+# $$
+#
+# An image unlike every answered one keeps its label. The same model chooses the questions: each is
+# the image whose answer would tell it most about the doubtful ones.
+
+# %% tags=["remove-input"]
+show.source(corrections.influence, corrections.follow)
+
+# %% [markdown]
+# ## How it was developed
+#
+# - **The numbers below were fitted**, by gradient descent and then rounded, to labelled development
 #   problems: random class sets of Office-31, whole and at these seven mixes, sources of one and four
-#   images a class, and harder shifts (MNIST to USPS, and pictures to edge drawings and to clip art).
+#   images a class, and more different domains (MNIST to USPS, and pictures to drawings and clip art).
 # - **The recorded class sets are fresh draws, but their images are not new.** Development used the
-#   same Office-31 pictures, so expect lower scores on others, and much lower across a harder shift.
-# - **Four recipes were ever scored on the published splits**, each frozen and committed first. This
-#   is the fourth: step 6 was added because the third scored below the second there. Early exploration,
+#   same Office-31 pictures, so expect lower scores on others.
+# - **Four versions were ever scored on the published splits**, each frozen first. This is the
+#   fourth: step 6 was added because the third scored below the second there. Early exploration,
 #   before any of them, did look at those splits.
-# - Plain cosine's bar was chosen on development class sets too. bce keeps Saito's settings.
-#
+# - Plain cosine's threshold was chosen on development class sets too. BCE keeps Saito's settings.
+
+# %% tags=["remove-input"]
+show.source(labeller.Fitted)
+
+# %% [markdown]
 # ## Exercises
 #
 # **1.** Subtract the whole mean in step 1. What is the cosine between the two classes, and why does
@@ -330,8 +360,8 @@ chapter.table(recipe_tables.others(), "others", "Mean hos, as reported by others
 #
 # <details><summary>Solution</summary>
 #
-# It is −1. An image's cosine to one centre is then minus its cosine to the other, so the better of
-# the two is never negative, and the classes no longer ask two separate questions.
+# It is −1. An image's cosine to one centre is then minus its cosine to the other. So the better of
+# the two is never negative, and no image can be far from both classes.
 #
 # ```python
 # import torch
@@ -351,8 +381,8 @@ chapter.table(recipe_tables.others(), "others", "Mean hos, as reported by others
 # papermill book/beyond.ipynb out.ipynb -p known '[monitor,stapler,phone]' -p unknown '[laptop_computer,punchers,mobile_phone]'
 # ```
 #
-# Compare each method's `unk` with that of the default split, and read the last row of the confusion
-# matrix. Nothing in the source says whether a laptop is a kind of monitor. The cure is to give the
-# lookalike a source class of its own.
+# Compare each method's UNK with that of the default split, and read the last row of the confusion
+# matrix. Nothing in the source says whether a laptop is a kind of monitor, so a person has to
+# [answer that](your_images.ipynb#check-and-correct).
 #
 # </details>

@@ -9,9 +9,10 @@
 # %% [markdown]
 # # Your own images
 #
-# You have labelled images from one place, and unlabelled images from another that may also show new
-# things. This chapter gives each new image one of your labels, or `unknown`, and saves a model
-# that labels later ones.
+# **You have labelled images from one place, and unlabelled ones from another that may also show new
+# things. What is each of them?** This page gives each one of your labels, or `unknown`. Alone, it
+# takes many new things for known ones that look alike. So it asks you about 20 images, learns from
+# your answers, and saves a model that labels later images.
 #
 # ```text
 # source/                 target/
@@ -23,32 +24,41 @@
 # papermill book/your_images.ipynb out.ipynb -p source source -p target target -p out_dir out/mine
 # ```
 #
-# The source needs at least two class folders. The target can be loose images. If it is sorted into
-# class folders too, and at least one is named as a source class, you also get scores, with every
-# other folder counted as unknown.
+# The *source* holds your labelled images, in at least two class folders. The *target* holds the
+# images to label. [The manual](manual/data.md#your-own-images) lists the image formats, and how to
+# work with no network.
 
 # %% tags=["hide-input"]
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lossbook import images, osda, plots, show, stats
-from lossbook.chapter import Chapter
-from lossbook.images import demo, domains, labelling, predictions
+from lossbook import evidence, osda, plots, show, stats
+from lossbook.chapter import Chapter, outputs
+from lossbook.evidence import records
+from lossbook.images import domains, labelling, review
 
-chapter = Chapter("your_images")
+chapter = Chapter("your_images", labelling.Config)
+studies = evidence.topic("labeller")
 
 # %% tags=["parameters"]
-source = None  # a folder of class folders; None runs a small demonstration
+source = None  # a folder of class folders; None runs a demonstration on clothing
 target = None  # a folder of images, loose or in class folders
 model = None  # a model.npz from an earlier run, in place of source
-backbone = None  # dinov2 (the default for folders), resnet50, vgg16 or pixels
+corrections = None  # a CSV of path and label, such as a review.csv that you have checked
+threshold = (
+    None  # the p_unknown above which an image is unknown; None is the method's own rule
+)
+backbone = (
+    None  # the network that gives the features; None is dinov2, or that of the model
+)
 weights = None  # a file with the backbone's weights; None downloads them
-loss = "recipe"  # recipe, bce or symmetric_kl
+loss = "recipe"  # recipe (the labeller), bce or symmetric_kl
 steps = 1000  # training steps, for bce and symmetric_kl
 seeds = [0]  # one run for each; predictions come from the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
-out_dir = None  # a folder for the figures, the tables, the predictions and the model
+out_dir = None  # a folder for the predictions, review.csv, the model, the figures and the tables
 
 # %% tags=["hide-input"]
 p = chapter.check(globals())
@@ -56,82 +66,156 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The folders
 
-# %% tags=["hide-input"]
-source_folder, target_folder = p.source, p.target
-if p.target is None:
-    scratch = TemporaryDirectory()
-    source_folder, target_folder = demo.write_digits(Path(scratch.name))
-    show.text(
-        "No folders were given, so this is a demonstration. The source is MNIST digits 0 to 4. "
-        "The target is other images of 0 to 7, tilted and blurred."
-    )
-
+# %% tags=["remove-input"]
+features = None
 if p.model:
     fitted = osda.Model.load(p.model)
-    data = domains.read_target(target_folder, fitted.classes)
-    origin = f"The model {p.model.name}, fitted by {fitted.loss} on {fitted.backbone},"
+    data = domains.read_target(p.target, fitted.classes)
+elif p.source:
+    data = domains.read(p.source, p.target)
 else:
-    data = domains.read(source_folder, target_folder)
-    origin = f"The source of {len(data.source)} images"
-show.text(f"{origin} has {len(data.classes)} classes: {', '.join(data.classes)}.")
-show.text(f"Images in the target: {len(data.target)}.")
+    scratch = TemporaryDirectory()
+    data, shipped = studies.demonstration(Path(scratch.name))
+    if p.backbone in (None, "dinov2") and not p.weights:
+        features = shipped
+    show.text(
+        "No folders were given, so this is a demonstration on Alexey Grigorev's photographs of "
+        "clothing, whose thumbnails and DINOv2 features come with the book."
+    )
+
+origin = (
+    f"The model {p.model.name}" if p.model else f"The source of {len(data.source)} images"
+)
+show.text(
+    f"{origin} has {len(data.classes)} classes: {', '.join(data.classes)}. "
+    f"Images in the target: {len(data.target)}."
+)
+if p.corrections:
+    # When a command is repeated, this file holds the last run's guesses, which nobody has seen.
+    unseen = p.corrections.parent == p.out_dir and outputs.intact(p.corrections)
+    data = review.read(p.corrections, data, only_answered=unseen)
+    if unseen:
+        show.alert(
+            f"{p.corrections.name} is just as the last run wrote it, so its guesses were not taken "
+            "as answers. If they are all right, pass a copy of the file."
+        )
 for note in data.notes:
     show.text(note)
 
 # %% [markdown]
-# ## Embed, then adapt
+# ## The labels
 #
-# A frozen backbone turns each image into a vector. That is the slow part, so vectors are cached by
-# the content of the image, and only new or changed images are embedded again. Your folders get
-# DINOv2 by default, whose weights are downloaded once. The demonstration uses `pixels`, which is no
-# network at all, just the image in grey at 14×14. It is far too weak for photographs.
-#
-# The default method is the [recipe](beyond.ipynb#the-recipe). The target may hold any mix of known
-# and unknown images, or a single picture. The recipe learns from the target's own clusters, so it
-# does better with more of them, and when the source shows each class in some variety.
+# A frozen network, the *backbone*, turns each image into a feature vector. By default it is DINOv2,
+# whose weights are downloaded once. That is the slow part, so the vectors are cached, and only new
+# or changed images are embedded again. [The labeller](beyond.ipynb#the-labeller) then compares them
+# with the centres of the source's classes. It does better with a larger target, and with a source
+# that shows each class in some variety.
 
 # %%
-configs = p.configs(images.Config)
+configs = p.configs(labelling.Config)
 if p.model:
     runs = [labelling.apply(fitted, data, configs[0])]
 else:
-    runs = [labelling.adapt(data, config) for config in configs]
-    fitted = runs[0].model
+    runs = [labelling.adapt(data, config, features) for config in configs]
 results = chapter.results(runs)
+run = runs[0]
 
 # %% [markdown]
-# ## The predictions
+# `predictions.csv` in `out_dir` has a row for each image: its `label`; `p_unknown`, the chance that
+# it belongs to no known class; its `nearest_class`, even if it is unknown; and the `runner_up`. Each
+# label also gets a contact sheet, which starts with the images that came nearest to losing it.
 
-# %% tags=["hide-input"]
-predicted = predictions.table(runs[0], data, target_folder)
+# %% tags=["remove-input"]
+predicted = labelling.predictions(run, data)
+questions = review.table(run, data)
 chapter.save(predicted, "predictions")
-chapter.write("model.npz", fitted.to_bytes())
+chapter.save(questions, "review")
+chapter.write("model.npz", run.model.to_bytes())
+
+counts = predicted.label.value_counts()
 chapter.table(
-    predicted.label.value_counts().to_frame("images"),
+    counts.rename_axis("Label").to_frame("images"),
     "label_counts",
-    "How many images got each label.",
+    "How many images of the target got each label.",
 )
-if p.out_dir is None:
+SHOWN = 6
+for number, (name, count) in enumerate(counts.items(), start=1):
+    file = re.sub(r"\W", "_", f"sheet_{number}_{name[:40]}")
+    if number <= SHOWN:
+        chapter.figure(
+            studies.least_sure(predicted, name, data.folder, most=12),
+            file,
+            caption=f"Labelled {name}: the {min(count, 12)} least sure of {count}. "
+            "p is p(unknown).",
+            alt=f"Thumbnails of images labelled {name}, with their file names",
+        )
+    elif p.out_dir:
+        sheet = studies.least_sure(predicted, name, data.folder, most=12)
+        chapter.write(
+            f"{file}.{p.figure_format}", plots.style.render(sheet, p.figure_format)
+        )
+if len(counts) > SHOWN:
     show.text(
-        "Set out_dir to save predictions.csv, with a row for each image, and model.npz."
+        f"Those are the {SHOWN} commonest labels. out_dir gets a sheet for every label."
     )
 
-# %% tags=["hide-input"]
-chapter.figure(
-    plots.adaptation.gallery(predictions.extremes(predicted, target_folder)),
-    "gallery",
-    caption="The target images with the highest and the lowest p(unknown), with their labels.",
-    alt="Two rows of target images: the most unknown above, the least unknown below",
+# %% [markdown]
+# ## Check and correct
+#
+# Are shorts a kind of pants? The source cannot say, but you can. `review.csv` lists the 20 images
+# whose labels would teach the labeller most, each with its guess.
+
+# %% tags=["remove-input"]
+asked = questions.head(len(run["to_review"]))
+if len(asked):
+    chapter.figure(
+        studies.contact_sheet(
+            [data.folder / path for path in asked.path], asked.label, columns=5
+        ),
+        "review",
+        caption="The images of review.csv, in its order, each with its file name and the guess.",
+        alt="Thumbnails of the images to check, with their file names and guessed labels",
+    )
+    show.folded_tables(
+        "The rows of review.csv", {"Paths start from the target's folder.": asked}
+    )
+else:
+    show.text("Every image has an answer, so there is nothing left to ask.")
+
+# %% [markdown]
+# Open the file in a spreadsheet, and mend each wrong label: write one of your classes, or `unknown`.
+# Every label left in the file counts as your answer, so clear any that you cannot judge. You can
+# add rows for other images. Save it as CSV, and run again:
+#
+# ```bash
+# papermill book/your_images.ipynb out.ipynb -p source source -p target target -p out_dir out/mine -p corrections out/mine/review.csv
+# ```
+#
+# The images that you answered keep your labels, and [similar ones follow](beyond.ipynb#learning-from-answers).
+# The new `review.csv` has 20 new questions above your earlier answers, so the same command makes
+# the next round.
+#
+# ## How strict to be
+#
+# The labeller calls an image unknown when its `p_unknown` is above 0.5. Give a lower `threshold` to
+# catch more new things, or a higher one to keep more images in known classes.
+
+# %% tags=["remove-input"]
+chapter.table(
+    studies.rejections(run),
+    "thresholds",
+    f"How many of the {len(data.target)} target images each threshold would call unknown.",
 )
 
 # %% [markdown]
-# The top row should hold things that the source never showed, and the bottom row typical members of
-# known classes. An odd member of a known class can land in the top row too. Use `p_unknown` to rank
-# images for a second look. It is not a calibrated probability.
-#
 # ## Scores, where there are labels
+#
+# If the target is sorted into class folders too, the labels are scored against them, and a folder
+# that is not a source class counts as unknown. [OS\*](osda.ipynb#the-scores) is the mean recall of
+# the known classes, UNK the recall of unknown images, and HOS the harmonic mean of those two. AUROC
+# says how well `p_unknown` ranks the images, and false rejections are known images called unknown.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 if data.unsorted:
     show.text(
         f"No scores, as images such as {data.unsorted[0].name} are in no class folder."
@@ -139,31 +223,73 @@ if data.unsorted:
 elif data.target_labels is None:
     show.text("No scores, as no folder of the target is named as a source class.")
 else:
-    measures = ["os_star", "unk", "hos", "auroc", "false_rejections"]
     chapter.table(
-        stats.summary(results, ["loss"], measures),
+        stats.summary(
+            results, ["loss"], ["os_star", "unk", "hos", "auroc", "false_rejections"]
+        ),
         "scores",
-        "In percent. Labels only score.",
+        "Scores on the whole target against its folders, with any answered images included.",
     )
     chapter.figure(
-        plots.adaptation.confusion(runs[0], data.classes),
+        plots.adaptation.confusion(run, data.classes),
         "confusion",
-        caption="Where each class's images went, in percent.",
+        caption="Where the target images of each class went, in percent. The last row shows which "
+        "classes attract unknown images, and the last column the false rejections.",
         alt="A confusion matrix of the source classes and unknown",
     )
 
 # %% [markdown]
-# The scores are [those of the adaptation chapters](osda.ipynb#the-scores), and `false_rejections`
-# is the share of known images that were called unknown. With a confusion matrix, read the last row
-# for the classes that attract unknown images, and the last column for false rejections.
-# [The manual](manual/data.md#your-own-images) lists the image formats, the layout of
-# `predictions.csv`, and how to supply weights with no network.
+# ## How well it works
+#
+# We tried three sets of photographs, with DINOv2 features and half of each target unknown. The
+# labeller's numbers were fitted on Office-31. Clothing has 10 kinds of garment, several of them
+# lookalikes. Groceries has 43 kinds of product, with catalogue pictures as the source and
+# photographs from shops as the target. The handling of answers and `p_unknown` were developed on
+# Office-31 and on clothing's source images. The other two targets were then scored once.
+
+# %% tags=["remove-input", "recorded"]
+recorded_in = records.label(*studies.PHOTOGRAPHS.values())
+chapter.table(
+    studies.unaided(),
+    "unaided",
+    "The labeller with no answers. Each seed draws the known classes at random: 10 of Office-31, 5 "
+    "of clothing and 21 of groceries. ± is a 95% interval over seeds. " + recorded_in,
+)
+chapter.table(
+    studies.aided(),
+    "aided",
+    "The same runs after one and two rounds of 20 answers, simulated from the true labels. Scores, "
+    "and gains in points, are on the images that were not asked about. ± is a 95% interval over "
+    "seeds, and the last column is the smallest gain in any run.",
+)
+
+# %% [markdown]
+# With no answers, the labeller rejects only about half of the unknown clothing, and fewer of the
+# unknown groceries. Twenty answers raise HOS by more than 20 points on both, and lower it in no
+# run. The gain is in finding unknown images: on clothing and groceries, slightly fewer of the known
+# ones are labelled rightly afterwards. These answers are never wrong, and yours may be.
+
+# %% tags=["remove-input", "recorded"]
+chapter.figure(
+    studies.reliability_diagram(),
+    "reliability",
+    caption="How well p(unknown) holds in the same runs. Images are grouped by their p(unknown), "
+    "and a true probability would follow the grey diagonal. Half of each target is unknown.",
+    alt="Points near the diagonal at both ends. With no answers, clothing and groceries lie above "
+    "it in the middle",
+)
+
+# %% [markdown]
+# Values near 0.1 and 0.9 mean roughly what they say. In between, and with no answers, `p_unknown`
+# is too low on clothing and groceries. Expect it to be too high where unknown images are rare. With
+# `bce` or `symmetric_kl`, use it only to rank images.
 #
 # ## Fit once, label later
 #
 # Fitting looks at the whole target, so an image's label can depend on the images fitted with it.
-# The `model.npz` in `out_dir` is the rule that came out. It needs no source, and it labels each
-# image on its own: alone or among a thousand, a picture gets the same label.
+# The `model.npz` in `out_dir` is the rule that came out, with your answers and your threshold. It
+# needs no source, and it labels each image on its own: alone or among a thousand, a picture gets
+# the same label. It takes further `corrections` too.
 #
 # ```bash
 # papermill book/your_images.ipynb out.ipynb -p model out/mine/model.npz -p target new -p out_dir out/new
@@ -174,18 +300,18 @@ else:
 # ```text
 # from lossbook import images, osda
 #
-# images.fit("source", "target").save("model.npz")
+# images.fit("source", "target", corrections="review.csv").save("model.npz")
 # table = images.label(osda.Model.load("model.npz"), "new")
 # ```
 #
 # Fit on a target like the images to come, and fit again when they change in kind. The file holds
-# plain arrays and no code. It names its backbone and its classes, and is refused with another
-# backbone or other weights. The recipe's file also holds a feature vector for each target image, so
-# share it only with those who may see the pictures.
+# plain arrays and no code, and is refused with another backbone or other weights. It includes
+# feature vectors of the target's images, so share it only with those who may see the pictures.
 #
 # ## Exercises
 #
-# **1.** Run the demonstration with Saito's method in place of the recipe.
+# **1.** Run the demonstration with [adversarial training](boundary_losses.ipynb#adversarial-training)
+# in place of the labeller.
 #
 # <details><summary>Solution</summary>
 #
@@ -193,8 +319,7 @@ else:
 # papermill book/your_images.ipynb out.ipynb -p loss bce -p out_dir out/bce
 # ```
 #
-# Compare `out/bce/results.csv` with the table above. The recipe was developed mostly on pretrained
-# features, and raw pixels need not suit it.
+# Compare `out/bce/results.csv` with the scores above.
 #
 # </details>
 #
@@ -203,5 +328,20 @@ else:
 # <details><summary>Solution</summary>
 #
 # One. The cache is keyed by the bytes of each file, and not by its name or date.
+#
+# </details>
+#
+# **3.** Run the demonstration with `-p out_dir out/demo`, and answer its `review.csv`. Each image's
+# folder gives its true class. What happens to UNK?
+#
+# <details><summary>Solution</summary>
+#
+# Write `unknown` for every hat, outwear, shirt, shorts and t-shirt, mend the rest, and run:
+#
+# ```bash
+# papermill book/your_images.ipynb out.ipynb -p out_dir out/demo -p corrections out/demo/review.csv
+# ```
+#
+# UNK rises by much more than the answered images alone account for, as similar images follow them.
 #
 # </details>

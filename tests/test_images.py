@@ -221,6 +221,8 @@ def test_real_folders(tmp_path):
         (["a/1.png", "b/.hidden.png"], "'b' .* holds no images"),
         (["images/a/1.png", "images/b/1.png", "cover.png"], "cover.png is in no class"),
         (["a/1.png", "b/1.png", "stray.png"], "stray.png is in no class"),
+        (["train/a/1.png", "train/b/1.png", "test/a/1.png"], "train"),
+        (["x/a/1.png", "x/b/1.png", "y/a/1.png", "y/b/1.png"], "the same subfolders"),
     ],
 )
 def test_bad_sources_are_named(names, message, tmp_path):

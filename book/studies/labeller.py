@@ -185,13 +185,9 @@ def mixes() -> pd.DataFrame:
     for mix, runs in table.groupby("mix", sort=False):
         rows[mix.capitalize()] = row = {}
         for measure, name in [("os_star", "OS*"), ("unk", "UNK"), ("auroc", "AUROC")]:
-            row[measure] = over_seeds(runs, runs[measure]).mean
+            row[measure] = round(runs[measure].mean(), 1)
             row[f"{name} gain"] = gain_over_cosine(mix, measure)
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("mix").map(_rounded)
-
-
-def _rounded(value: float | Interval) -> float | Interval:
-    return value if isinstance(value, Interval) else round(value, 1)
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("mix")
 
 
 def ablation() -> pd.DataFrame:
@@ -245,10 +241,10 @@ def against_boundary_losses() -> pd.DataFrame:
 
 
 def by_task() -> pd.DataFrame:
-    table = on_published_splits().pivot(
-        index=["backbone", "split"], columns="task", values="hos"
-    )
-    return table.round(1).rename_axis(columns=None)
+    """The labeller's HOS on each task, and the means of its two parts."""
+    runs, cell = on_published_splits(), ["backbone", "split"]
+    table = runs.pivot(index=cell, columns="task", values="hos").rename_axis(columns=None)
+    return table.join(runs.groupby(cell)[["os_star", "unk"]].mean()).round(1)
 
 
 def beside_published() -> pd.DataFrame:

@@ -46,10 +46,7 @@ def read(source: Path, target: Path) -> Domains:
             raise InputError(
                 f"{inner} is inside {outer}. Put the source and the target side by side."
             )
-    known, loose = folders.by_class(source)
-    known = dict(sorted(known.items()))
-    if loose:
-        raise InputError(f"The source image {loose[0]} is in no class folder")
+    known = dict(sorted(folders.classes(source).items()))
     for name, paths in known.items():
         if not paths:
             raise InputError(

@@ -15,7 +15,7 @@ from lossbook.core import cache, files, hardware
 from lossbook.core.errors import InputError, check_names
 from lossbook.core.runner import Tick, run_jobs
 from lossbook.images.folders import find_images, left_out
-from lossbook.images.pictures import _own_limit, open_image
+from lossbook.images.pictures import open_image, own_limit
 from lossbook.osda.data import FORMAT
 
 Backbone = Callable[[Iterable[Image.Image]], np.ndarray]  # B images to (B, D) in float16.
@@ -118,8 +118,8 @@ def embed(
         features = load(backbone, target, weights)
         batches = [todo[start : start + BATCH] for start in range(0, len(todo), BATCH)]
         # Each core decodes and embeds batches of its own, so none waits for another.
-        with _own_limit():
-            run_jobs(work, batches, len(todo), threads=1, device=target)
+        with own_limit():
+            run_jobs(work, batches, len(todo), threads=1, device=target, doing="Embedding")
     return np.stack([results.found[entry]["feature"] for entry in entries])
 
 
