@@ -23,6 +23,12 @@ LABELS = {
     "recipe": "Labeller",
     # Networks and data
     "lenets++": "LeNets++",
+    "conv4": "Four-layer convnet",
+    "resnet": "Small ResNet",
+    "head": "Head on features",
+    "small": "Small network",
+    "flip_crop": "Flip and crop",
+    "distort": "Distortions",
     "vgg16": "VGG-16",
     "resnet50": "ResNet-50",
     "dinov2": "DINOv2",
@@ -38,6 +44,7 @@ LABELS = {
     "loss": "Loss",
     "method": "Method",
     "dataset": "Data set",
+    "test_set": "Test set",
     "network": "Network",
     "backbone": "Backbone",
     "width": "Feature width",
@@ -78,12 +85,13 @@ LABELS = {
     "unk": "UNK (%)",
     "hos": "HOS (%)",
     "auroc": "AUROC (%)",
+    "nearest_center_auroc": "Nearest-centre AUROC (%)",
     "false_rejections": "False rejections (%)",
     "one_shot_error": "One-shot error (%)",
     "tuning_error": "Tuning error (%)",
     "pair_auroc": "Pair AUROC (%)",
     "raw_pair_auroc": "Pair AUROC of raw inputs (%)",
-    "eer": "Equal error rate (%)",
+    "eer": "EER (%)",
     "tar_at_far": "TAR at 1% FAR (%)",
     # Other headings
     "measure": "Measure",
@@ -101,7 +109,9 @@ LABELS = {
 }
 
 # The columns whose values are names too. The values of any other column are shown as they are.
-NAMED_VALUES = {"loss", "method", "measure", "network", "backbone", "dataset", "split", "distance"}
+NAMED_VALUES = {
+    "loss", "method", "measure", "network", "backbone", "augment", "dataset", "split", "distance",
+}  # fmt: skip
 
 
 def label(name: object) -> str:

@@ -103,7 +103,7 @@ def figure(drawn: Figure, caption: str, alt: str, slider: Plot | None = None) ->
     png = style.render(drawn)
     if os.environ.get("LOSSBOOK_SITE"):
         stacked = None if slider else style.stacked(drawn)
-        html = picture_html(png, caption, alt, slider, stacked and style.render(stacked))
+        html = picture_html(png, caption, alt, slider, style.render(stacked) if stacked else None)
     else:
         html = picture_html(png, caption, alt)
     display({"text/html": html, "image/png": _base64(png)}, raw=True)

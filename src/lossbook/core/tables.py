@@ -16,6 +16,7 @@ from pylatexenc.latexencode import unicode_to_latex
 
 from lossbook import labels
 
+MOST_PLACES = 5
 LONG = 30  # Text with more characters than this is prose, which may wrap.
 PLUS_MINUS = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -51,29 +52,43 @@ def csv(table: pd.DataFrame) -> bytes:
 def numbers(values: Iterable[Any]) -> list[str]:
     """A column of numbers, or of intervals (mean, half-width), as text with the same decimals."""
     pairs = [value if isinstance(value, tuple) else (value, math.nan) for value in values]
-    means = [abs(mean) for mean, _ in pairs if mean and math.isfinite(mean)]
-    halves = sorted(half for _, half in pairs if half and math.isfinite(half))
-    # Intervals get one or two digits of their usual half-width.
-    places = -math.floor(math.log10(halves[len(halves) // 2] / 3)) if halves else _places(means)
-    return [_number(mean, half, min(max(places, 0), 5)) for mean, half in pairs]
+    sizes = [size for pair in pairs if 0 < (size := _size(*pair)) < math.inf]
+    halves = sorted(half for _, half in pairs if 0 < half < math.inf)
+    if halves:
+        # Enough for the usual half-width and, within reason, for the smallest entry.
+        usual = _places(halves[len(halves) // 2])
+        smallest = [_places(size) for size in sizes if _places(size) <= min(usual + 2, MOST_PLACES)]
+        places = min(max([usual, *smallest]), MOST_PLACES)
+    else:
+        places = _places_of_plain(sizes)
+    return [_number(mean, half, places) for mean, half in pairs]
 
 
-def _places(sizes: list[float]) -> int:
+def _size(mean: float, half: float) -> float:
+    return abs(mean) if math.isnan(half) else max(abs(mean), half)
+
+
+def _places(size: float) -> int:
+    """The decimals that show one or two digits of a number."""
+    return max(0, -math.floor(math.log10(size / 3)))
+
+
+def _places_of_plain(sizes: list[float]) -> int:
     """Short numbers, such as settings, are shown exactly. The rest get four digits or so."""
-    if all(float(f"{size:.3g}") == size for size in sizes):
-        return next((n for n in range(5) if all(round(size, n) == size for size in sizes)), 5)
-    for_largest = 3 - math.floor(math.log10(max(sizes)))
-    for_smallest = 1 - math.floor(math.log10(min(sizes)))
-    places = min(max(for_largest, for_smallest), for_largest + 2)
-    return next((n for n in range(places) if all(round(size, n) == size for size in sizes)), places)
+    most = MOST_PLACES
+    if any(float(f"{size:.3g}") != size for size in sizes):
+        for_largest = max(0, 3 - math.floor(math.log10(max(sizes))))
+        for_smallest = 1 - math.floor(math.log10(min(sizes)))
+        most = min(max(for_largest, for_smallest), for_largest + 2, MOST_PLACES)
+    return next((n for n in range(most) if all(round(size, n) == size for size in sizes)), most)
 
 
 def _number(mean: float, half: float, places: int) -> str:
     if math.isnan(mean):
         return "–"
     parts = [mean] if math.isnan(half) else [mean, half]
-    size = max(map(abs, parts))
-    if 0 < size < min(1e-4, 10**-places):  # It would be a row of zeros.
+    size = _size(mean, half)
+    if 0 < size < 10**-places:  # It would be a row of zeros.
         power = math.floor(math.log10(size))
         text = PLUS_MINUS.join(f"{part / 10**power:z.1f}" for part in parts)
         text = text if math.isnan(half) else f"({text})"
@@ -107,7 +122,8 @@ def _column(name: object, values: list[Any]) -> Column:
     texts = iter(numbers(filter(_is_number, values)))
     words = labels.label if name in labels.NAMED_VALUES else str
     cells = [next(texts) if _is_number(value) else words(joined(value)) for value in values]
-    heading = labels.label(", ".join(map(str, name)) if isinstance(name, tuple) else name)
+    levels = name if isinstance(name, tuple) else [name]
+    heading = ", ".join(labels.label(level) for level in levels if level != "")
     if all(map(NUMBER.fullmatch, cells)):
         return Column(heading, cells, "numbers")
     return Column(heading, cells, "prose" if max(map(len, cells)) > LONG else "names")

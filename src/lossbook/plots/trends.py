@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,9 @@ def against(table: pd.DataFrame, x: str, measures: Sequence[str], hue: str | Non
     figure, grid = style.panels(len(measures), columns, height=2.1)
     lines = _lines(table, hue)
     colours = style.method_colours(_colour_name(name, rows) for name, rows in lines.items())
-    looks = [{"color": c, "marker": m} for c, m in zip(colours, cycle(style.MARKERS))]
+    looks: list[dict[str, Any]] = [
+        {"color": colour, "marker": marker} for colour, marker in zip(colours, cycle(style.MARKERS))
+    ]
     shifts = np.linspace(-0.06, 0.06, len(lines)) if len(lines) > 1 else [0] * len(lines)
     values = sorted(table[x].dropna().unique(), key=lambda value: (isinstance(value, str), value))
     ticks = [_text(x, value) for value in values]
