@@ -15,24 +15,19 @@
 # real data in seconds, and gives a verdict with error bars.
 
 # %% tags=["remove-input"]
-from lossbook import evidence, plots, show
+from lossbook import evidence, show
 
 verdicts = evidence.topic("verdicts")
-three = [{"lam": 0}, {"lam": 0.1}, {"normalize": True}]
-pictured = [evidence.records.load("lenets", seed=0, **loss)[0] for loss in three]
 show.figure(
-    plots.features.feature_grid(pictured, columns=3),
-    caption="One network, LeNets++, trained on MNIST with three losses. Each dot is a test "
-    "image, drawn at its feature: the two numbers that the network computes for it. "
-    "Each panel is one recorded run, with seed 0.",
-    alt="Softmax draws ten petals, center loss ten dots on a ring, and triplet loss ten arcs",
+    evidence.topic("front_page").picture(),
+    caption="Where one network puts 2,000 test digits under three losses. Each dot is an "
+    "image, drawn at its feature: the two numbers that the network computes for it. Each "
+    "panel is one recorded run of LeNets++ on MNIST, with seed 0. The bars give the scale.",
+    alt="Handwritten digits in ten colours, then their features: softmax draws ten petals, "
+    "center loss ten clusters on a ring, and triplet loss ten arcs of a circle",
 )
 
 # %% [markdown]
-# Softmax loss separates the digits by angle, and leaves each class stretched. Center loss pulls
-# each class towards a centre. Triplet loss needs no classifier, and here sorts the digits along a
-# circle.
-#
 # ## Where to start
 #
 # You need to know backpropagation. You do not need to have read the papers.

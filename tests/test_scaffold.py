@@ -32,6 +32,8 @@ def test_a_new_chapter_is_listed_and_overwrites_nothing(book):
     for name, message in [
         ("Ring", "exists"),
         ("departures", "exists"),
+        ("Office", "office.py exists"),
+        ("small", "small.jsonl.gz exists"),
         ("../x", "letters"),
         ("random", "would hide"),
     ]:

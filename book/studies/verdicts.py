@@ -3,6 +3,7 @@
 import re
 from html import escape
 
+from lossbook.core.tables import markdown_text
 from lossbook.evidence import claim, topics
 
 # The book's own chapters with claims, by the heading that they stand under.
@@ -54,7 +55,7 @@ def as_html(chapter, verdict, sources):
     lines = "<br>".join(map(escape, details(verdict, sources)))
     lines = re.sub("`(.+?)`", r"<code>\1</code>", lines)
     return (
-        '<p class="lossbook-verdict">'
+        '<p class="lossbook-verdict tex2jax_ignore mathjax_ignore">'
         f'<b style="{BADGE}; background: {colour}">{mark} {verdict.verdict}</b> '
         f'<a href="{escape(chapter)}.html#verdicts">{escape(verdict.claim)}</a><br>'
         f"<small>{lines}</small></p>"
@@ -64,7 +65,7 @@ def as_html(chapter, verdict, sources):
 def as_markdown(verdict, sources):
     """For the PDF."""
     text = " ".join([f"{verdict.claim}.", *details(verdict, sources)])
-    return f"- **{verdict.verdict}**: " + re.sub(r"[*<>\[\]$\\]", r"\\\g<0>", text)
+    return f"- **{verdict.verdict}**: " + markdown_text(text.replace("`", ""))
 
 
 def show(part, sources=False, heading=""):

@@ -42,11 +42,13 @@ def new(
     name: Annotated[str, Argument(help="Letters, digits, - and _.")],
     folder: Annotated[Path, Argument(help="The book's folder.")] = Path(),
 ) -> None:
-    """Add a chapter with an example loss, to make your own."""
+    """Add a chapter with an example loss, study and claim, to make your own."""
     from lossbook.site import scaffold
 
     notebook = scaffold.new(name, folder)
     print(f"Wrote {notebook} and its paired script, and listed it in _toc.yml.")
+    print(f"Its loss, measure, study and claim are in {notebook.parent / 'studies' / name}.py.")
+    print(f"Record the study with `lossbook record {name}`, in the book's folder.")
 
 
 @app.command()

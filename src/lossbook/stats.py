@@ -125,10 +125,12 @@ def summary(
     rows = []
     for key, group in table.groupby(by, sort=False, dropna=False):
         row = dict(zip(by, key, strict=True))
-        row |= {measure: str(interval(by_seed(group, measure, over))) for measure in measures}
+        row |= {measure: interval(by_seed(group, measure, over)) for measure in measures}
         failed = group.status[group.status != "ok"].value_counts()
         rows.append(row | {"failed runs": ", ".join(f"{n} {how}" for how, n in failed.items())})
     frame = pd.DataFrame(rows).set_index(by)
+    for measure in dict.fromkeys(measures):
+        frame[measure] = tables.numbers(frame[measure])
     return frame.drop(columns="failed runs") if (table.status == "ok").all() else frame
 
 

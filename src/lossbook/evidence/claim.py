@@ -8,10 +8,10 @@ import pandas as pd
 
 from lossbook import stats
 from lossbook.core.errors import InputError
+from lossbook.core.tables import PLUS_MINUS
 from lossbook.evidence import records
 from lossbook.stats import Interval, by_seed
 
-PLUS_MINUS = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
 MOST_PLACES = 6
 
 

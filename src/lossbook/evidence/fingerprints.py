@@ -57,10 +57,16 @@ def custom(config: Config) -> dict[str, Any]:
     }
 
 
+def options(config: Config) -> dict[str, Any]:
+    """Switches that are on, which are no column of a table but change what a run measures."""
+    fields = type(config).model_fields.items()
+    return {name: True for name, field in fields if field.exclude and getattr(config, name) is True}
+
+
 def described(config: Config) -> dict[str, Any]:
     """The settings that shape a run, and the names of all that is custom in it."""
     names = custom(config)
-    settings = config.effective()
+    settings = config.effective() | options(config)
     # A path is named from the book's root, so that a record holds nothing of this machine.
     paths = {name: names[name] for name, value in config if isinstance(value, Path)}
     return settings | paths | ({"custom": names} if names else {})

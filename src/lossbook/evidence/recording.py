@@ -26,6 +26,7 @@ from lossbook.evidence.fingerprints import (
     described,
     experiment_of,
     identity,
+    options,
     plain,
     setting,
 )
@@ -112,7 +113,7 @@ def _content(config: Config, run: Run) -> Record:
 
 
 def _spelled_out(config: Config) -> Record:
-    return config.model_dump(mode="json", exclude={"device"})
+    return config.model_dump(mode="json", exclude={"device"}) | options(config)
 
 
 def _clocks() -> np.ndarray:

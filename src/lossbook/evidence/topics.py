@@ -81,11 +81,14 @@ def topic(name: str, book: str | Path | None = None) -> ModuleType:
             f"There is no book/studies/{name}.py in {' or '.join(map(str, books()))}. "
             f"Run from the folder of the book that has it. The topics here are {', '.join(found)}."
         )
+    root = found[name].parents[2]
+    # A topic can import whatever a chapter of its book can.
+    sys.path += [folder for folder in (str(root / "book"), str(root)) if folder not in sys.path]
     # Python dates compiled code only to the second, and would write it into the package.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     module = f"{_package()}.{name}"
     try:
-        with contextlib.chdir(found[name].parents[2]):
+        with contextlib.chdir(root):
             return importlib.import_module(module)
     finally:
         sys.dont_write_bytecode = before

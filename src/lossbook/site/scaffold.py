@@ -12,7 +12,6 @@ from lossbook.core import files
 from lossbook.core.errors import InputError
 
 BOOK = ["_config.yml", "_toc.yml", "jupytext.toml", "book", "sweeps", "data/README.md"]
-TEMPLATE = Path(__file__).with_name("new_chapter.txt")
 PART = "Your chapters"
 
 
@@ -30,14 +29,17 @@ def init(folder: Path) -> None:
 
 
 def new(name: str, folder: Path) -> Path:
-    """Write the pair `book/NAME.py` and `book/NAME.ipynb`, list it, and return the notebook."""
+    """Write a chapter and its topic, list the chapter, and return its notebook."""
     if not re.fullmatch(r"[^\W_][\w-]{0,99}", name):
         raise InputError(f"A chapter's name is letters, digits, - and _, which {name!r} is not")
     toc = folder / "_toc.yml"
     if not toc.is_file():
         raise InputError(f"{folder.absolute()} holds no book. Make one with `lossbook init DIR`.")
-    for path in (folder / "book").glob("*"):
-        if path.stem.casefold() == name.casefold():
+    taken = [*folder.glob("book/*")]
+    for book in (folder, files.ROOT):  # A topic or a study would hide the package's of that name.
+        taken += [*book.glob("book/studies/*"), *book.glob("data/recorded/*")]
+    for path in taken:
+        if path.name.partition(".")[0].casefold() == name.casefold():
             raise InputError(f"{path} exists. Choose another name. Nothing was overwritten.")
     # A chapter runs in its own folder, where Python would import its script in the module's place.
     if name in {*sys.stdlib_module_names, *packages_distributions(), "lossbook"}:
@@ -46,12 +48,18 @@ def new(name: str, folder: Path) -> Path:
 
     import jupytext
 
-    script = TEMPLATE.read_text(encoding="utf-8").replace("CHAPTER_NAME", name)
+    script = _template("new_chapter.txt", name)
+    script = script.replace("BOOK_FOLDER", repr(folder.resolve().as_posix()))
     notebook = folder / "book" / f"{name}.ipynb"
+    files.write(folder / "book/studies" / f"{name}.py", _template("new_topic.txt", name).encode())
     files.write(notebook.with_suffix(".py"), script.encode())
     files.write(notebook, jupytext.writes(jupytext.reads(script, "py:percent"), "ipynb").encode())
     files.write(toc, contents)
     return notebook
+
+
+def _template(file: str, name: str) -> str:
+    return Path(__file__).with_name(file).read_text("utf-8").replace("CHAPTER_NAME", name)
 
 
 def _listed(toc: Path, file: str) -> bytes:
