@@ -96,7 +96,7 @@ verdicts.show("adaptation", sources=True)
 #   λ₁ = 2, but clearly behind when its own weight is halved.
 # - **With each weight tuned, they tie on the score that chose it.** This holds when
 #   [the weights are chosen](osda_sensitivity.ipynb#a-fair-contest) by OS, and when they are chosen
-#   by HOS. Either way, symmetric KL is then clearly ahead on the other score.
+#   by HOS, a test that we added afterwards. Either way, symmetric KL is then clearly ahead on the other score.
 #
 # So if you use either loss, tune its weight before you change its formula.
 

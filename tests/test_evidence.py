@@ -1,4 +1,5 @@
 import gzip
+import inspect
 import json
 import re
 import sys
@@ -18,6 +19,9 @@ from lossbook.evidence.fingerprints import Today
 from lossbook.losses import boundary
 from lossbook.mnist import config, schedules
 from lossbook.stats import Interval
+
+# As if the body of symmetric KL had been replaced by that of BCE.
+SWAP = inspect.unwrap(boundary.symmetric_kl), "__code__", inspect.unwrap(boundary.bce).__code__
 
 
 @pytest.fixture
@@ -51,6 +55,8 @@ def test_a_record_holds_the_runs_of_its_study_from_committed_code(study):
     found = {fingerprints.identity(today.config_of(record)): record for record in recorded}
     assert len(found) == len(recorded)
     assert set(list(found)[: len(configs)]) == set(map(fingerprints.identity, configs))
+    for config in configs[:: len(configs) // 3]:  # Or an old run would not pair with a new one.
+        assert found[fingerprints.identity(config)]["settings"].keys() == config.effective().keys()
     assert not any(record["origin"]["commit"].endswith("-dirty") for record in recorded)
     assert str(files.ROOT) not in json.dumps([record["settings"] for record in recorded])
 
@@ -98,7 +104,7 @@ def test_recording_redoes_only_the_settings_whose_behaviour_changed(book, monkey
     recording.record("study", configs, "cpu")
     monkeypatch.setattr(runner.SOURCE, "digest", lambda: "a comment was edited")
     recording.record("study", configs, "cpu")
-    monkeypatch.setattr(boundary, "symmetric_kl", boundary.bce)
+    monkeypatch.setattr(*SWAP)
     recording.record("study", configs, "cpu")
     assert re.findall(r"(\d) are new", capsys.readouterr().out) == ["2", "0", "1"]
 
@@ -110,11 +116,7 @@ def _halved(function):
 @pytest.mark.parametrize(
     ("study", "settings", "patch"),
     [
-        (
-            "osda_lambda1",
-            {"loss": "symmetric_kl", "lambda1": 0.25},
-            (boundary, "symmetric_kl", boundary.bce),
-        ),
+        ("osda_lambda1", {"loss": "symmetric_kl", "lambda1": 0.25}, SWAP),
         ("osda_t", {"loss": "bce"}, (osda.train, "BATCH", 16)),
         ("osda_t", {"loss": "bce"}, (osda.scores, "auroc", _halved(osda.scores.auroc))),
         (
@@ -140,7 +142,7 @@ def test_a_fingerprint_notices_an_edit(study, settings, patch, monkeypatch):
 
 
 def test_verify_names_a_loss_that_was_swapped_for_another(monkeypatch):
-    monkeypatch.setattr(boundary, "symmetric_kl", boundary.bce)
+    monkeypatch.setattr(*SWAP)
     monkeypatch.setattr(sys, "argv", ["lossbook", "verify", "osda_dinov2_caltech"])
     with pytest.raises(SystemExit, match="osda_dinov2_caltech .loss=symmetric_kl") as stopped:
         cli.main()

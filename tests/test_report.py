@@ -171,6 +171,15 @@ def test_the_departures_describe_the_records():
     without = [r["settings"]["lam"] for r in authors if "no native" in r["origin"]["hardware"]]
     assert without == [0, 0.01]
 
+    says("book/departures.md", "it has the tightest classes of the three at both values")
+    runs = records.table("lenets_authors", "lenets_authors_seeds")
+    assert runs.groupby("lam").size().to_dict() == {0: 1, 0.001: 3, 0.01: 1, 0.1: 1, 1: 3}
+    for lam in (0.001, 1):
+        assert by_seed(where(runs, lam=lam), "within_between").idxmin() == 0
+
+    says("book/departures.md", "OS chooses the grid's smallest λ₁ for both losses")
+    assert set(office.chosen_weights("os").values()) == {min(office.LAMBDA1S)}
+
     says("book/departures.md", "Each loss then had six trials, with one seed, at 400 steps")
     trials = records.table("unseen_tuning")
     assert set(trials.groupby(["loss", "seed", "steps"]).size()) == {6}

@@ -48,7 +48,7 @@ def test_settings_are_kept_apart_unless_averaged_on_purpose(name, one, other):
     [
         (runs(1), runs(2, seeds=[0, 1]), "differ in seed"),
         (runs(1, dataset="mnist"), runs(2, dataset="fashion"), "differ in dataset"),
-        (runs(1, dataset="a", test_set="1f"), runs(2, dataset="a", test_set="2e"), "in test_set"),
+        (runs(1, dataset="a", test_set="1f"), runs(2, dataset="a", test_set="2e"), "their test images"),
         (runs(1, dataset="a", test_set="1f"), runs(2, dataset="mnist"), "differ in dataset"),
         (runs(1, dataset="a", test_set=None), runs(2, dataset="b", test_set=None), "in dataset"),
         (runs(1, task="A-W"), runs(2, task="W-A"), "differ in task"),
@@ -83,3 +83,13 @@ def test_the_seeds_of_a_sweep_are_averaged_across_its_points():
 def test_runs_that_share_a_test_set_pair_although_their_training_data_differ():
     more, fewer = runs(3, dataset="more", test_set="1f"), runs(1, dataset="fewer", test_set="1f")
     assert stats.paired(more, fewer, "os").mean == 2
+    assert stats.paired(runs(3, dataset="a", test_set="mnist"), runs(1, dataset="mnist"), "os").mean
+
+
+def test_the_hash_of_a_test_set_follows_the_data_set_and_its_size():
+    small, large = (runs(n, dataset="mine", size=n, test_set=f"f{n}") for n in (28, 64))
+    assert stats.paired(large, small, "os").mean == 36
+    sides = [
+        pd.concat(runs(n, dataset=f"{n} {split}", test_set=split) for split in "ab") for n in (3, 1)
+    ]
+    assert stats.paired(*sides, "os", over=["dataset"]).mean == 2

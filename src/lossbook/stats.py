@@ -18,8 +18,7 @@ from lossbook.core import tables
 from lossbook.core.errors import InputError, check_names
 
 SPLITS = ("split", "known", "unknown")  # With `over=SPLITS`, class splits are averaged like tasks.
-# A difference needs these to be the same. `test_set` is a hash of a user's own test images.
-SCORED_ON = ("test_set", "dataset", "target", "task", *SPLITS)
+SCORED_ON = ("dataset", "target", "task", *SPLITS)  # A difference needs these to be the same.
 
 
 class Interval(NamedTuple):
@@ -67,7 +66,10 @@ def _keys(table: pd.DataFrame, names: Sequence[str]) -> list[tuple]:
 def varying(table: pd.DataFrame, over: Sequence[str] = ()) -> list[str]:
     """The settings in which the rows differ, other than those that are averaged over."""
     names = [name for name in settings(table) if name not in ("seed", "task", *over)]
-    return [name for name in names if len(set(_keys(table, [name]))) > 1]
+    names = [name for name in names if len(set(_keys(table, [name]))) > 1]
+    if {"dataset", "size"} & {*names, *over}:  # The hash of the test images follows from these.
+        return [name for name in names if name != "test_set"]
+    return names
 
 
 def _check_repeats(table: pd.DataFrame, over: Sequence[str]) -> None:
@@ -95,6 +97,12 @@ def by_seed(table: pd.DataFrame, measure: str, over: Sequence[str] = ()) -> pd.S
     return healthy.groupby(table.seed).agg(lambda values: values.mean(skipna=False))
 
 
+def _with_test_set(table: pd.DataFrame) -> pd.DataFrame:
+    """A user's own test images are known by their hash, and the others by their data set's name."""
+    hashes = table.get("test_set", table.dataset)
+    return table.assign(test_set=hashes.where(hashes.notna(), table.dataset))
+
+
 def paired(
     first: pd.DataFrame, second: pd.DataFrame, measure: str, over: Sequence[str] = ()
 ) -> Interval:
@@ -103,11 +111,14 @@ def paired(
         raise InputError("One side of the comparison has no runs")
     difference = by_seed(first, measure, over) - by_seed(second, measure, over)
     matched = [name for name in ("seed", *SCORED_ON, *over) if name in first and name in second]
-    if "test_set" in matched and first.test_set.notna().all():  # The training data may differ.
-        matched = [name for name in matched if name != "dataset"]
+    if "dataset" in matched and set(_keys(first, ["size"])) == set(_keys(second, ["size"])):
+        # The test images decide, and the training data may differ. Another size hashes otherwise.
+        first, second = _with_test_set(first), _with_test_set(second)
+        matched = ["test_set" if name == "dataset" else name for name in matched]
     for names in [*([name] for name in matched), matched]:
         if set(_keys(first, names)) != set(_keys(second, names)):
-            raise InputError(f"Runs that differ in {' or '.join(names)} cannot be paired")
+            shown = " or ".join(names).replace("test_set", "dataset, and so in their test images,")
+            raise InputError(f"Runs that differ in {shown} cannot be paired")
     return interval(difference)
 
 
@@ -130,7 +141,7 @@ def summary(
         rows.append(row | {"failed runs": ", ".join(f"{n} {how}" for how, n in failed.items())})
     frame = pd.DataFrame(rows).set_index(by)
     for measure in dict.fromkeys(measures):
-        frame[measure] = tables.numbers(frame[measure])
+        frame[measure] = tables.numbers(each if each.half else each.mean for each in frame[measure])
     return frame.drop(columns="failed runs") if (table.status == "ok").all() else frame
 
 
