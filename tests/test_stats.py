@@ -48,7 +48,11 @@ def test_settings_are_kept_apart_unless_averaged_on_purpose(name, one, other):
     [
         (runs(1), runs(2, seeds=[0, 1]), "differ in seed"),
         (runs(1, dataset="mnist"), runs(2, dataset="fashion"), "differ in dataset"),
-        (runs(1, dataset="a", test_set="1f"), runs(2, dataset="a", test_set="2e"), "their test images"),
+        (
+            runs(1, dataset="a", test_set="1f"),
+            runs(2, dataset="a", test_set="2e"),
+            "their test images",
+        ),
         (runs(1, dataset="a", test_set="1f"), runs(2, dataset="mnist"), "differ in dataset"),
         (runs(1, dataset="a", test_set=None), runs(2, dataset="b", test_set=None), "in dataset"),
         (runs(1, task="A-W"), runs(2, task="W-A"), "differ in task"),
