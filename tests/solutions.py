@@ -11,7 +11,7 @@ import shlex
 
 import pytest
 
-from lossbook.chapter.schema import Schema
+from lossbook.chapter import notebooks
 from lossbook.core import files
 
 
@@ -24,7 +24,7 @@ def texts(chapter):
 
 class Solution:
     def __init__(self, chapter, text):
-        self.schema, self.text = Schema.of(files.ROOT / f"book/{chapter}.ipynb"), text
+        self.schema, self.text = notebooks.schema(files.ROOT / f"book/{chapter}.ipynb"), text
 
     def printed(self):
         with contextlib.redirect_stdout(io.StringIO()) as output:

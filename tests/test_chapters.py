@@ -8,7 +8,6 @@ import pytest
 from tiny import TINY
 
 from lossbook.chapter import notebooks
-from lossbook.chapter.schema import Schema
 from lossbook.core import files
 
 SCRIPTS = sorted(files.ROOT.glob("book/**/*.py"))
@@ -76,4 +75,4 @@ def test_papermill_examples_have_valid_parameters(example, tmp_path, monkeypatch
     for folder in ("source", "target", "new", "out/mine"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "out/mine/model.npz").touch()
-    assert Schema.of(notebook).check(dict(zip(options[1::3], options[2::3], strict=True)))
+    assert notebooks.schema(notebook).check(dict(zip(options[1::3], options[2::3], strict=True)))

@@ -9,18 +9,31 @@
 # %% [markdown]
 # # Parameters
 #
-# These tables are read from each chapter's parameters cell, and from the checks on it. A wrong
-# name, type or value stops a chapter before any training, with a message that says what is allowed.
+# Near the top of each chapter is its *parameters cell*: a list of names and values that decide
+# what the chapter trains. This page lists them all. There are three ways to change one:
+#
+# - edit the cell in JupyterLab, and run the cells from there on;
+# - pass the value to [papermill](running.md#with-papermill), which runs a notebook from the command
+#   line;
+# - list several values in a [sweep](sweeps.md), which runs the chapter once for each.
+#
+# ```bash
+# papermill book/center_loss.ipynb out.ipynb -p lam 0.01 -p seeds 1,2 -p out_dir out/center
+# ```
+#
+# A wrong name or value stops the chapter before it trains, with a message that says what is
+# allowed. A name in the plural, such as `seeds` or `losses`, takes a list, and the chapter trains
+# every combination of its lists.
+#
+# **Paths.** A path that is written in the cell starts from the book's root, the folder that holds
+# `book/` and `data/`. A path that you pass to papermill or write in a sweep file starts from the
+# folder in which you typed the command.
 
 # %% tags=["remove-input"]
-from html import escape
-
 import pandas as pd
-from IPython.display import HTML, display
 
 from lossbook import show
 from lossbook.chapter import notebooks
-from lossbook.chapter.schema import Schema
 from lossbook.osda.office31 import CLASSES
 
 BOUNDS = {
@@ -30,44 +43,177 @@ BOUNDS = {
     "exclusiveMaximum": "<",
 }
 BOUNDS |= {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
-TYPES = {"integer": "whole number", "number": "number", "boolean": "true or false"}
+TYPES = {
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "null": "None",
+}
+unlisted = notebooks.chapters()
 
 
-def allowed(kind: dict) -> str:
-    """A JSON schema in words. Where it says nothing, the parameter's meaning lists the values."""
-    if "anyOf" in kind:
-        options = list(map(allowed, kind["anyOf"]))
+def allowed(schema: dict) -> str:
+    """A JSON schema in words, or nothing if it does not say what is allowed."""
+    if "anyOf" in schema:
+        options = list(map(allowed, schema["anyOf"]))
         return " or ".join(options) if all(options) else ""
-    if "enum" in kind:
-        return ", ".join(kind["enum"])
-    if kind.get("type") == "array":
-        each = allowed(kind["items"])
-        return f"list, each {each}" if each else ""
-    if kind.get("format") == "path":
-        return "path"
-    bounds = [f"{sign} {kind[key]:,}" for key, sign in BOUNDS.items() if key in kind]
-    name = (TYPES | {"null": "None"}).get(kind.get("type"), "")
-    return f"{name} {' and '.join(bounds)}".strip()
+    if "enum" in schema or "const" in schema:
+        return ", ".join(schema.get("enum") or [schema["const"]])
+    if schema.get("type") == "array":
+        each = allowed(schema["items"])
+        choice = "enum" in schema["items"]
+        return each and (f"a list from {each}" if choice else f"a list, each {each}")
+    if schema.get("format") == "path":
+        return "a path"
+    bounds = [
+        f"{sign} {schema[key]:,.10g}" for key, sign in BOUNDS.items() if key in schema
+    ]
+    return f"{TYPES.get(schema.get('type'), '')} {' and '.join(bounds)}".strip()
 
 
-chapters = notebooks.chapters()
-links = ", ".join(f'<a href="#{escape(name)}">{escape(name)}</a>' for name in chapters)
-display(HTML(f"<p>{links}</p>"))
-for name, path in chapters.items():
-    schema, rows = Schema.of(path), []
-    for key, (default, comment) in notebooks.declared(path).items():
-        values = allowed(schema.json_schema(key))
-        listed = all(word in comment for word in values.split(", "))
-        meaning = f"{comment}. Takes: {values}" if not listed else comment
-        rows.append((key, repr(default), meaning))
-    display(HTML(f'<h2 id="{escape(name)}">{escape(name)}</h2>'))
-    frame = pd.DataFrame(rows, columns=["parameter", "default", "meaning"])
-    show.table(frame, f"book/{name}.ipynb")
+def parameters(chapter: str) -> None:
+    path = unlisted.pop(chapter)
+    types, rows = notebooks.schema(path).types, []
+    for name, (default, meaning) in notebooks.declared(path).items():
+        values = allowed(types[name].json_schema())
+        if not all(word in meaning for word in values.split(", ")):
+            meaning = f"{meaning}. Takes {values}"
+        rows.append((name, "computed" if default is ... else repr(default), meaning))
+    table = pd.DataFrame(rows, columns=["Parameter", "Default", "Meaning"])
+    show.table(table, f"The parameters of book/{chapter}.ipynb.")
+
+
+# %% [markdown]
+# ## `softmax`
+#
+# The chapter [](../softmax.ipynb).
+
+# %% tags=["remove-input"]
+parameters("softmax")
+
+# %% [markdown]
+# ## `center_loss`
+#
+# The chapter [](../center_loss.ipynb).
+
+# %% tags=["remove-input"]
+parameters("center_loss")
+
+# %% [markdown]
+# ## `training_loop`
+#
+# The chapter [](../training_loop.ipynb).
+
+# %% tags=["remove-input"]
+parameters("training_loop")
+
+# %% [markdown]
+# ## `center_lambda`
+#
+# The chapter [](../center_lambda.ipynb).
+
+# %% tags=["remove-input"]
+parameters("center_lambda")
+
+# %% [markdown]
+# ## `triplet`
+#
+# The chapter [](../triplet.ipynb).
+
+# %% tags=["remove-input"]
+parameters("triplet")
+
+# %% [markdown]
+# ## `margins`
+#
+# The chapter [](../margins.ipynb).
+
+# %% tags=["remove-input"]
+parameters("margins")
+
+# %% [markdown]
+# ## `unseen`
+#
+# The chapter [](../unseen.ipynb).
+
+# %% tags=["remove-input"]
+parameters("unseen")
+
+# %% [markdown]
+# ## `boundary_losses`
+#
+# The chapter [](../boundary_losses.ipynb).
+
+# %% tags=["remove-input"]
+parameters("boundary_losses")
+
+# %% [markdown]
+# ## `digits`
+#
+# The chapter [](../digits.ipynb).
+
+# %% tags=["remove-input"]
+parameters("digits")
+
+# %% [markdown]
+# ## `osda`
+#
+# The chapter [](../osda.ipynb).
+
+# %% tags=["remove-input"]
+parameters("osda")
+
+# %% [markdown]
+# ## `osda_sensitivity`
+#
+# The chapter [](../osda_sensitivity.ipynb).
+
+# %% tags=["remove-input"]
+parameters("osda_sensitivity")
+
+# %% [markdown]
+# ## `beyond`
+#
+# The chapter [](../beyond.ipynb).
+
+# %% tags=["remove-input"]
+parameters("beyond")
+
+# %% [markdown]
+# ## `own_loss`
+#
+# The chapter [](../own_loss.ipynb).
+
+# %% tags=["remove-input"]
+parameters("own_loss")
+
+# %% [markdown]
+# ## `your_images`
+#
+# The chapter [](../your_images.ipynb).
+
+# %% tags=["remove-input"]
+parameters("your_images")
+
+# %% [markdown]
+# ## Your own chapters
+#
+# A chapter that you add with `lossbook new` appears here. Its call `Chapter(name, mnist.Config)`
+# names the [config](api.md#training-features) that it trains with. A parameter that has the name of
+# one of that config's settings gets the setting's check. Any other parameter is your own: it is
+# read as a value of its default's type, and becomes a column of `results.csv`.
+#
+# A parameter of your own counts as a path if it is a `pathlib.Path`, or if it is text with a slash
+# or a dot that names an existing file or folder. So write the folder `photos` as `"./photos"`.
+
+# %% tags=["remove-input"]
+for chapter in list(unlisted):
+    parameters(chapter)
 
 # %% [markdown]
 # ## Office-31's classes
 #
-# `known` and `unknown` take these names.
+# In the Office-31 chapters, `known` and `unknown` take these names.
 
 # %% tags=["remove-input"]
 show.text(", ".join(CLASSES) + ".")

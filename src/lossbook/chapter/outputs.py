@@ -1,4 +1,4 @@
-"""A chapter's `out_dir`: it holds one run's results, and never loses a file of the user's."""
+"""A chapter's `out_dir`: it holds that chapter's latest results, and loses no one else's file."""
 
 import hashlib
 import itertools
@@ -6,22 +6,29 @@ import json
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from lossbook.core import files
 from lossbook.core.errors import InputError
 
-LIST = ".lossbook-outputs.json"  # The name and hash of each file that was written here.
+LIST = ".lossbook-outputs.json"  # Each file that was written here: its hash, a space, its chapter.
+
+
+class Written(NamedTuple):
+    digest: str
+    chapter: str  # Empty in a sweep's point, and in a list from before chapters were named.
 
 
 class OutDir:
-    """An earlier run's files go at the first write, so a run that fails before it removes nothing.
+    """The files of this chapter's earlier run go at the first write, so a failed run removes none.
 
-    `keep` has the paths that this run reads. They are never removed.
+    Any other file that is in the way is moved aside: another chapter's, the user's, one that was
+    edited, and those in `keep`, which this run reads.
     """
 
-    def __init__(self, path: Path, keep: Collection[Path] = ()) -> None:
-        self.path = path
-        self._keep = {kept.resolve() for kept in keep}
+    def __init__(self, path: Path, keep: Collection[Path] = (), chapter: str = "") -> None:
+        self.path, self._chapter = path, chapter
+        self._keep = {files.real(kept) for kept in keep}
         self._cleared = False
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -31,46 +38,53 @@ class OutDir:
     def write(self, name: str, content: bytes) -> None:
         if Path(name).name != name:
             raise InputError(f"A file in out_dir needs a plain name, and {name!r} is a path")
-        written, digest = _written(self.path), hashlib.sha256(content).hexdigest()
-        path = self.path / name
-        ours = written.get(name) if path.resolve() not in self._keep else None
-        if os.path.lexists(path) and not _has_hash(path, ours, digest):
-            _move_aside(path)
-        files.write(path, content)
-        written[name] = digest
-        if not self._cleared:
-            written = self._clear(written, but=name)
-            self._cleared = True
-        files.write(self.path / LIST, json.dumps(written, indent=1).encode())
-
-    def _clear(self, written: dict[str, str], but: str) -> dict[str, str]:
-        """Remove the listed files, or move aside those edited since. Returns the ones that stay."""
-        staying = {}
-        for path in [path for path in self.path.iterdir() if path.name in written]:
-            if path.name == but or path.resolve() in self._keep:
-                staying[path.name] = written[path.name]
-            elif _has_hash(path, written[path.name]):
-                path.unlink()
-            else:
+        written, path = _written(self.path), self.path / name
+        new = Written(hashlib.sha256(content).hexdigest(), self._chapter)
+        if _has_hash(path, new.digest):  # It is there already, and stays its first writer's.
+            if name not in written or written[name].digest != new.digest:
+                written[name] = new
+        else:
+            if os.path.lexists(path) and not (self._is_ours(path, written) and intact(path)):
                 _move_aside(path)
-        return staying
+            files.write(path, content)
+            written[name] = new
+        if not self._cleared:
+            self._clear(written, but=name)
+        lines = {name: " ".join(entry).rstrip() for name, entry in written.items()}
+        files.write(self.path / LIST, json.dumps(lines, indent=1).encode())
+
+    def _is_ours(self, path: Path, written: dict[str, Written]) -> bool:
+        listed = path.name in written and written[path.name].chapter == self._chapter
+        return listed and files.real(path) not in self._keep
+
+    def _clear(self, written: dict[str, Written], but: str) -> None:
+        """Remove this chapter's earlier files, or move aside those that were edited since."""
+        for path in list(self.path.iterdir()):
+            if path.name != but and self._is_ours(path, written):
+                if _has_hash(path, written.pop(path.name).digest):
+                    path.unlink()
+                else:
+                    _move_aside(path)
+        self._cleared = True
 
 
 def intact(path: Path) -> bool:
     """Whether a file is there just as an `OutDir` wrote it."""
-    return _has_hash(path, _written(path.parent).get(path.name))
+    entry = _written(path.parent).get(path.name)
+    return entry is not None and _has_hash(path, entry.digest)
 
 
-def _written(folder: Path) -> dict[str, str]:
+def _written(folder: Path) -> dict[str, Written]:
     """Without a list that can be read, no file counts as ours."""
     try:
-        return dict(json.loads((folder / LIST).read_bytes()))
-    except (OSError, ValueError, TypeError):
+        lines = json.loads((folder / LIST).read_bytes())
+        return {name: Written(*line.partition(" ")[::2]) for name, line in lines.items()}
+    except (OSError, ValueError, AttributeError):
         return {}
 
 
-def _has_hash(path: Path, *hashes: str | None) -> bool:
-    return path.is_file() and not path.is_symlink() and files.sha256(path) in hashes
+def _has_hash(path: Path, digest: str) -> bool:
+    return path.is_file() and not path.is_symlink() and files.sha256(path) == digest
 
 
 def _move_aside(path: Path) -> None:

@@ -33,6 +33,7 @@ class Source(NamedTuple):
     path: Path
     root: Path  # Of the book.
     cwd: Path
+    passed: list[str]  # The parameters that the sweep sets.
     stamps: reuse.Stamps  # Of the package and of the book's files, as they were at the start.
 
 
@@ -53,7 +54,8 @@ def jobs_of(plan: Plan) -> list[Job]:
     notebook.metadata.papermill = {}  # papermill expects this, and tags on every cell.
     notebook.cells = [c for c in notebook.cells if SKIPPED not in c.metadata.setdefault("tags", [])]
     own = reuse.own_files(path, root)
-    source = Source(notebook, path, root, Path.cwd(), reuse.stamps(own + reuse.package_files()))
+    at_start = reuse.stamps(own + reuse.package_files())
+    source = Source(notebook, path, root, Path.cwd(), plan.passed, at_start)
     shared = cache.key(reuse.installation(), reuse.code(notebook), reuse.digest(own, root))
     named = set().union(*plan.inputs)
     stamps = {path: reuse.stamps(reuse.tree(path)) for path in named}
@@ -76,9 +78,9 @@ def changed(job: Job) -> tuple[set[str], set[str]]:
 
 
 def _execute(job: Job, kernels: runner.Runner, out: Path) -> None:
-    notebook, path, root, cwd, _ = job.source
+    notebook, path, root, cwd, passed, _ = job.source
     notebook = deepcopy(notebook)
-    parameters = job.point | {"out_dir": str(out)}
+    parameters = {name: job.point[name] for name in passed} | {"out_dir": str(out)}
     notebook = parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
     try:
         kernels.execute(notebook, path, root, cwd if cwd.is_dir() else Path.cwd())

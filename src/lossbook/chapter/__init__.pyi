@@ -1,1 +1,0 @@
-from .chapter import Chapter as Chapter
