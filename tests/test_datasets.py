@@ -1,8 +1,11 @@
 import gzip
 
 import numpy as np
+import pandas
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from lossbook import mnist
@@ -157,3 +160,118 @@ def test_fashion_by_name_is_debians_files(needs):
     assert by_name.classes[:2] == ["T-shirt/top", "Trouser"]
     assert by_name.train.labels[:5].tolist() == [9, 0, 0, 3, 0]
     assert by_name.test.images.sum() == by_path.test.images.sum()
+
+
+@settings(max_examples=25)
+@given(
+    names=st.sampled_from(
+        [("x", "y"), ("X_train", "Y_train"), ("trainImages", "trainLabels"), ("data", "target")]
+    ),
+    axis=st.sampled_from([None, 1, 3]),
+    channels=st.sampled_from([1, 3]),
+    dtype=st.sampled_from(["u1", "i8", ">u2", "f2", "f8"]),
+    kind=st.sampled_from(["int", "column", "one-hot", "text", "bytes", "float"]),
+)
+def test_any_layout_gives_the_same_data(
+    names, axis, channels, dtype, kind, digits, tmp_path_factory
+):
+    images, labels = digits
+    folder = tmp_path_factory.mktemp("layout")
+    expected = data.load(write_npz(folder, images=images, labels=labels)).digest
+    x = np.stack([images] * channels, axis) if axis else images
+    y = {
+        "int": labels, "column": labels[:, None], "one-hot": np.eye(3)[labels],
+        "text": labels.astype(str), "bytes": labels.astype("S"), "float": 1.0 * labels,
+    }[kind]  # fmt: skip
+    assert (
+        data.load(write_npz(folder, **{names[0]: x.astype(dtype), names[1]: y})).digest == expected
+    )
+
+
+@pytest.mark.parametrize(
+    "splits", [("training_set", "test_set"), ("seg_train", "seg_test"), ("Train", "val")]
+)
+def test_splits_under_other_names_are_not_classes(splits, digits, tmp_path):
+    images, labels = digits
+    write_folders(tmp_path / splits[0], images[::2], NAMES[labels[::2]])
+    write_folders(tmp_path / splits[1], images[41::2], NAMES[labels[41::2]])
+    (tmp_path / splits[1] / "nought").mkdir()
+    dataset = data.load(tmp_path)
+    assert (dataset.classes, len(dataset.test.labels)) == (NAMES.tolist(), 40)
+    assert "60 images of 3 classes (nought, one, two). Testing on 40 images" in dataset.description
+
+
+@pytest.mark.parametrize(
+    ("tops", "inner", "message"),
+    [
+        (("2023", "2024"), NAMES, "same subfolders"),
+        (("train", "test"), [""] * 3, "not like classes"),
+    ],
+)
+def test_classes_that_are_no_classes_are_refused(tops, inner, message, digits, tmp_path):
+    for top in tops:
+        write_folders(tmp_path / top, digits[0][::10], np.array(inner)[digits[1][::10]])
+    with pytest.raises(InputError, match=message):
+        data.load(tmp_path)
+
+
+def test_every_array_is_used_or_named(digits, tmp_path, capsys):
+    x, y = digits
+    arrays = {
+        "x_train": x[:90],
+        "y_train": y[:90],
+        "x_val": x[90:100],
+        "y_val": y[90:100].astype(str),
+    }
+    assert len(data.load(write_npz(tmp_path, **arrays)).test.labels) == 10
+    path = write_npz(tmp_path, **arrays, x_test=x[100:], y_test=y[100:], ages=y)
+    tested, tuned = data.load(path), data.load(path, holdout=True)
+    assert [len(part.labels) for part in (tested.test, tuned.test, tuned.train)] == [20, 10, 90]
+    mnist.train_all([TINY.replace(dataset=path, epochs=1)])
+    said = capsys.readouterr().out
+    assert "Left out: the validation set" in said
+    assert "Left out: the arrays ages" in said
+
+
+@pytest.mark.parametrize("holdout", [False, True])
+def test_copies_with_any_labels_stay_on_one_side_of_every_split(holdout, digits, tmp_path):
+    images = np.repeat(digits[0], 6, axis=0)
+    labels = np.random.default_rng(0).integers(2, size=len(images))
+    dataset = data.load(write_npz(tmp_path, images=images, labels=labels), holdout=holdout)
+    train, test = (
+        {x.numpy().tobytes() for x in part.images} for part in (dataset.train, dataset.test)
+    )
+    assert len(test) > 10
+    assert not train & test
+
+
+def test_copies_in_a_given_test_set_are_counted(digits, tmp_path):
+    x, y = digits
+    path = write_npz(tmp_path, x_train=x[:100], y_train=y[:100], x_test=x[95:], y_test=y[95:])
+    assert "5 are copies of training images" in data.load(path).description
+
+
+def test_a_table_is_refused_with_the_line_that_converts_it(digits, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pandas.DataFrame(digits[0].reshape(120, -1)).assign(label=digits[1])
+    table.to_csv("train.csv", index=False)
+    with pytest.raises(InputError, match="Convert it") as caught:
+        data.load(tmp_path / "train.csv")
+    exec(str(caught.value).partition("as in: ")[2], {"pandas": pandas, "numpy": np})
+    assert data.load(tmp_path / "data.npz").classes == ["0", "1", "2"]
+
+
+def test_a_test_set_is_known_by_its_images_whatever_was_trained_on(digits, tmp_path):
+    x, y = digits
+
+    def test_set(train, test, labels):
+        return data.load(
+            write_npz(tmp_path, x=x[train], y=y[train], x_test=test, y_test=labels)
+        ).test_set
+
+    first = test_set(slice(0, None, 2), x[1::2], y[1::2])
+    assert first == test_set(slice(0, None, 4), x[1::2][::-1], y[1::2][::-1])
+    assert first != test_set(slice(0, None, 2), x[3::2], y[3::2])
+    images, labels = idx.mnist("t10k")
+    path = write_npz(tmp_path, x=images[:200], y=labels[:200], x_test=images, y_test=labels)
+    assert data.load(path).test_set == "mnist"

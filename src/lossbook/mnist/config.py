@@ -90,6 +90,13 @@ class FeatureConfig(config.Config):
             raise ValueError(f"Every run has a setting {clashes[0]!r}. Rename that of the loss")
         return loss
 
+    @field_validator("network")
+    @classmethod
+    def _check_network(cls, network: Any) -> Any:
+        if isinstance(network, nn.Module):
+            raise ValueError("Give a function make(channels, width) that returns the module")
+        return network
+
     @property
     def loss_name(self) -> str:
         return self.find_loss(self.loss).name
