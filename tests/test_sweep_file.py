@@ -51,7 +51,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, tmp_path):
         ),
         ("chapter: osda\nfixed: {losses: [source_only]}\ngrid: {t: [0.1, 0.2]}", "t has no effect"),
         ("chapter: softmax\ngrid: {epochs: [1e300]}", "epochs"),
-        ("chapter: " + "x" * 5000, "Unknown chapter"),
+        ("grid: {t: [1]}\nchapter: " + "x" * 5000, "Unknown chapter"),
         (ALIASES, "aliases take it over the limit"),
         ("#" * 200_001, "over the limit of 200,000 bytes"),
         ("grid: " + "[" * 12 + "]" * 12, "more than 10 levels"),
