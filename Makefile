@@ -4,10 +4,14 @@ PAGES := $(wildcard book/*.py book/manual/*.py)
 # Jupyter finds its kernel, and the tests find the commands, in this environment first.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: book test setup lint sync picture pins
+.PHONY: book pdf test setup lint sync picture pins
 
 book: setup
 	$(BIN)/lossbook build
+
+# Writes _build/latex/lossbook.pdf. It needs XeLaTeX and latexmk: see book/manual/running.md.
+pdf: setup
+	LATEXMKOPTS=-silent $(BIN)/jupyter-book build . --builder pdflatex --warningiserror --keep-going
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup

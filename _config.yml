@@ -13,6 +13,9 @@ execute:
 html:
   favicon: book/_static/favicon.svg
 
+latex:
+  latex_documents: {targetname: lossbook.tex}
+
 parse:
   myst_enable_extensions: [dollarmath, colon_fence]
 

@@ -1,7 +1,7 @@
 name: lossbook
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python>=3.11,<3.14
+  - python=3.13
   - pytorch-cpu>=2.6
   - torchvision
   - timm
@@ -11,10 +11,9 @@ dependencies:
   - scipy
   - scikit-learn
   - matplotlib-base
-  - seaborn-base
   - plotly
   - pydantic
-  - lazy-loader
+  - pylatexenc
   - typer
   - ruamel.yaml
   - jupyter-book>=1.0.4,<2

@@ -3,20 +3,25 @@
 import os
 import re
 import shutil
+import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import matplotlib
 import nbformat
 import papermill
 import pytest
 from playwright.sync_api import expect
 from tiny import TINY
 
-from lossbook.core import files
+from lossbook.core import cache, files
 from lossbook.core.errors import InputError
+from lossbook.execute import reuse
 from lossbook.site import scaffold
+from lossbook.site.sphinx_ext import INSTALL
 
 pytestmark = pytest.mark.xdist_group("site")
 CHAPTERS = list(TINY)
@@ -25,7 +30,15 @@ PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1400, "height": 900}
 
 
 def build(folder, shell):
-    return shell("lossbook", "build", folder, env=os.environ | {"LOSSBOOK_REPOSITORY": "some/one"})
+    """Each page's kernel notes in `reads` what it read, and has `scratch` for passing files."""
+    watcher = Path(__file__).with_name("watch_reads.py").read_bytes()
+    files.write(folder.parent / "ipython/profile_default/startup/watch.py", watcher)
+    places = {"IPYTHONDIR": "ipython", "READS": "reads", "TMPDIR": "scratch"}
+    places = {name: folder.parent / place for name, place in places.items()}
+    for place in places.values():
+        place.mkdir(exist_ok=True)
+    variables = os.environ | places | {"LOSSBOOK_REPOSITORY": "some/one"}
+    return shell("lossbook", "build", folder, env=variables)
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +91,23 @@ def test_init_refuses_to_overwrite(tmp_path):
 def test_a_second_build_has_nothing_to_do(html, shell):
     """Fails if a real page depends on something that changes by itself."""
     assert "Nothing has changed" in build(html.parents[1], shell).stdout
+
+
+@pytest.mark.parametrize("name", [n for n in PAGES if (files.ROOT / f"{n}.ipynb").exists()])
+def test_a_page_reads_only_what_its_key_covers(name, html):
+    """A build keeps the outputs of these pages on this evidence."""
+    root = html.parents[1]
+    notebook = root / f"{name}.ipynb"
+    covered = [files.PACKAGE, files.data_path(""), files.ROOT / "book/studies", cache.folder()]
+    covered += [notebook, root / "book/studies", root / "data/recorded"]
+    covered += [root / "book", root / "_toc.yml"] if notebook.stem in reuse.SURVEYS else []
+    covered += [root.parent / "scratch", root.parent / "ipython"]
+    system = [sys.prefix, sys.base_prefix, "/proc", "/sys", "/dev", "/etc", "/usr", "/System"]
+    system += [matplotlib.get_cachedir(), matplotlib.get_configdir()]
+    read = (root.parent / "reads" / notebook.name).read_text("utf-8").splitlines()
+    assert any(Path(path).is_relative_to(files.PACKAGE) for path in read)
+    allowed = tuple(os.path.join(place, "") for place in covered + system)
+    assert {path for path in read if not os.path.join(path, "").startswith(allowed)} == set()
 
 
 def test_the_parameters_are_folded(page):
@@ -146,6 +176,23 @@ def test_search_finds_the_page_and_quotes_its_text(words, name, page):
     expect(result.locator(".context")).not_to_contain_text("Contents")
 
 
+@pytest.mark.parametrize(
+    ("words", "chapters"), [("hardest+mining", "triplet"), ("margin", "margins|triplet")]
+)
+def test_search_puts_the_chapter_first_and_shows_no_latex(words, chapters, page):
+    page.goto(f"search.html?q={words}")
+    expect(page.locator("#search-results")).to_contain_text("Search finished")
+    results = page.locator("#search-results li")
+    expect(results.first.locator("a")).to_have_attribute("href", re.compile(f"/({chapters}).html"))
+    expect(page.locator("#search-results .context")).to_have_count(results.count())
+    assert "\\" not in page.inner_text("#search-results")
+
+
+def test_a_page_that_includes_a_file_is_downloaded_whole(html):
+    included = (files.ROOT / "data/README.md").read_text("utf-8")
+    assert included in (html / "_sources/book/manual/data.md").read_text("utf-8")
+
+
 def test_a_verdict_leads_to_its_chapter(page):
     page.goto("book/index.html")
     page.get_by_role("link", name="Softmax separates the classes").click()
@@ -157,7 +204,7 @@ def test_each_chapter_opens_in_colab_and_installs_the_package_there(html):
         address = f"colab.research.google.com/github/some/one/blob/colab/book/{chapter}.ipynb"
         assert address in (html / f"book/{chapter}.html").read_text("utf-8")
         first = nbformat.read(html / f"colab/book/{chapter}.ipynb", 4).cells[0]
-        assert first.source == "%pip install --quiet git+https://github.com/some/one"
+        assert first.source == f"{INSTALL}git+https://github.com/some/one"
 
 
 def test_a_downloaded_notebook_runs_in_any_folder(html, shell, tmp_path):

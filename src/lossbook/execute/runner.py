@@ -39,8 +39,7 @@ SLOW_IMPORTS = [
     "pandas",
     "pydantic.main",
     "matplotlib.figure",
-    "scipy.stats",
-    "sklearn.discriminant_analysis",
+    "scipy.spatial",
     "sklearn.neighbors",
 ]
 # It puts folders on `sys.path` where a kernel has its working folder, and leaves no name behind.

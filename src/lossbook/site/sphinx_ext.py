@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from html import escape
+from html import escape, unescape
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -24,15 +24,15 @@ SCRIPTS = {
 }
 BRANCH = "colab"  # Colab opens only what is in a repository, so the workflow pushes the copies.
 INSTALL = """\
-# Install lossbook. Libraries that are loaded keep their versions, as a new one would not load.
+# Install lossbook, and leave the libraries that are already loaded as they are.
 import sys
 from importlib.metadata import packages_distributions, version
 
 owners = packages_distributions()
 loaded = {name for module in list(sys.modules) for name in owners.get(module, [])}
-with open("/tmp/loaded.txt", "w") as pins:
-    pins.writelines(f"{name}=={version(name)}\\n" for name in sorted(loaded))
-%pip install --quiet --constraint /tmp/loaded.txt """
+with open("lossbook-pins.txt", "w") as pins:
+    pins.writelines(f"{name}=={version(name)}\\n" for name in loaded if name)
+%pip install --quiet --constraint lossbook-pins.txt """
 
 
 def _forget_last_build(app: Sphinx, config: Any) -> None:
@@ -87,6 +87,13 @@ def _add_colab_button(app: Sphinx, page: nodes.document) -> None:
         title.parent.insert(title.parent.index(title) + 1, nodes.raw("", button, format="html"))
 
 
+def _title_folds(app: Sphinx, page: nodes.document) -> None:
+    """LaTeX gets no HTML, so in the PDF a fold's summary, such as "Solution", becomes a line."""
+    for raw in list(page.findall(nodes.raw)) if app.builder.format == "latex" else []:
+        if summary := re.fullmatch(r"\s*<details>\s*<summary>(.+)</summary>\s*", raw.astext()):
+            raw.replace_self(nodes.paragraph("", "", nodes.emphasis(text=unescape(summary[1]))))
+
+
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
     """Jupyter Book declares this unused tool twice, which is an error in the browser."""
     scripts = context["script_files"]
@@ -114,6 +121,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("env-before-read-docs", _clear_site)
     app.connect("source-read", pages.add_outputs)
     app.connect("doctree-read", _add_colab_button)
+    app.connect("doctree-read", _title_folds)
     app.connect("env-updated", pages.note_inputs)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("build-finished", _fill_downloads)
