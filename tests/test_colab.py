@@ -37,7 +37,7 @@ def test_a_chapter_trains_after_the_install_cell(tmp_path, shell, monkeypatch):
     (layer / paths["purelib"] / "below.pth").write_text(sysconfig.get_path("purelib"), "utf-8")
     python = os.path.join(paths["scripts"], "python")
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    monkeypatch.setenv("PIP_NO_COMPILE", "0")  # pip reads this option's 0 as "do not compile".
+    monkeypatch.setenv("PIP_COMPILE", "false")
     installed = shell(python, "-m", "pip", "install", *COLAB)
     assert installed.returncode == 0, installed.stderr
     argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
