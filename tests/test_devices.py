@@ -3,10 +3,11 @@
 import pytest
 import torch
 
-from lossbook.core import hardware, probe
+from lossbook.core import hardware, runner
 from lossbook.core.cores import cores
 from lossbook.core.errors import InputError
 from lossbook.core.runner import run_jobs
+from lossbook.mnist import unseen
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nMore advice"
 
@@ -19,7 +20,7 @@ def new_process():
 @pytest.fixture
 def gpu(monkeypatch, empty_cache):
     """A faked MPS device. It calls `gpu.quirk(patch)` before a step, and counts `gpu.steps`."""
-    real_step = probe.step
+    real_step = hardware.trial_step
 
     def step(device, layout):
         with monkeypatch.context() as patch:
@@ -29,7 +30,7 @@ def gpu(monkeypatch, empty_cache):
             return real_step(hardware.CPU, torch.channels_last if device.type == "mps" else layout)
 
     step.steps, step.quirk = 0, lambda patch: None
-    monkeypatch.setattr(probe, "step", step)
+    monkeypatch.setattr(hardware, "trial_step", step)
     monkeypatch.setattr(hardware, "devices", lambda: ["mps", "cpu"])
     monkeypatch.delenv("LOSSBOOK_DEVICE", raising=False)
     new_process()
@@ -150,3 +151,20 @@ def test_omp_num_threads(value, expected, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores: 7)
     monkeypatch.setenv("OMP_NUM_THREADS", value)
     assert cores() == expected
+
+
+def test_bf16_is_asked_of_the_card_that_is_named(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda card: (7 + card.index, 0))
+    assert [hardware.native_bf16(torch.device("cuda", n)) for n in (0, 1)] == [False, True]
+
+
+def test_a_gpu_takes_one_run_at_a_time(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    monkeypatch.setattr(hardware, "resolve", lambda name: torch.device("mps"))
+    workers = []
+    monkeypatch.setattr(
+        runner, "run_jobs", lambda *given: workers.append(cores() // given[3]) or 1 / 0
+    )
+    with pytest.raises(ZeroDivisionError):
+        unseen.train_all([unseen.Config(dataset="mnist")], cached=False)
+    assert workers == [1]

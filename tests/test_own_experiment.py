@@ -254,3 +254,14 @@ def test_a_fingerprint_notices_your_network_augmentation_data_and_measure():
         assert mnist.fingerprint(config.replace(**change)).smooth[name] != pytest.approx(
             before[name], rel=0.01
         )
+
+
+def test_a_function_gives_each_seed_its_own_data_under_one_setting():
+    def some_digits(seed):
+        return part(torch.isin(LABELS, torch.randperm(10)[:3]))
+
+    config = TINY.replace(dataset=some_digits)
+    first, again, other = mnist.train_all(config.replace(seed=seed) for seed in (0, 0, 1))
+    assert first.classes == again.classes != other.classes
+    assert first.settings | {"seed": 1} == other.settings
+    assert first.settings["dataset"] == "some_digits"

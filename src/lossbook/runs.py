@@ -89,7 +89,7 @@ def _as_measure(name: str, value: Any, run: Run) -> np.ndarray:
 class Fingerprint(NamedTuple):
     """Numbers from a miniature of a run, which change when the code behaves differently."""
 
-    smooth: dict[str, float]  # Other machines agree on these to rounding.
+    smooth: dict[str, float | str]  # Other machines agree on these to rounding.
     counted: dict[str, float]  # Percentages of images, where rounding can tip one or two.
 
 

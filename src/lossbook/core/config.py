@@ -1,10 +1,8 @@
 """What one run is: frozen, validated settings, with those of its loss among them."""
 
-import importlib
 import inspect
-from collections.abc import Callable, Collection, Mapping
-from functools import cache, lru_cache, partial
-from types import ModuleType
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any, ClassVar, NamedTuple, Self, get_origin, get_type_hints
 
 from pydantic import (
@@ -18,7 +16,6 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
-from lossbook.core import files
 from lossbook.core.errors import InputError, check_names, explain
 
 
@@ -194,30 +191,3 @@ class Config(BaseModel):
             if name not in skipped and not field.exclude and getattr(self, name) is not None:
                 settings[name] = _plain(getattr(self, name))
         return settings | _plain(self.loss_values())
-
-    @classmethod
-    def kinds(cls) -> dict[str, Any]:
-        return kinds_of(cls)
-
-    @classmethod
-    def loss_kinds(cls, names: Collection[str]) -> dict[str, Any]:
-        return {}
-
-
-def kinds_of(model: type[BaseModel]) -> dict[str, Any]:
-    return {name: field.rebuild_annotation() for name, field in model.model_fields.items()}
-
-
-def keyword_settings(function: Callable[..., Any]) -> dict[str, Any]:
-    return {name: setting.default for name, setting in settings_of(function).items()}
-
-
-@cache
-def parts() -> dict[str, ModuleType]:
-    """Each kind of experiment, by its folder's name: any folder of ours with a `config.py`."""
-    paths = [*files.PACKAGE.glob("*/config.py"), *files.PACKAGE.glob("*/*/config.py")]
-    found = {"digits": importlib.import_module("lossbook.osda.digits")}
-    for folder in sorted(path.parent.relative_to(files.PACKAGE) for path in paths):
-        if folder.name != "core":
-            found[folder.name] = importlib.import_module(".".join(["lossbook", *folder.parts]))
-    return found

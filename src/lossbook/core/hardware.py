@@ -12,13 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lossbook.core import cache, probe
+from lossbook.core import cache
 from lossbook.core.cores import cores
 from lossbook.core.errors import InputError, check_names
 
 CPU = torch.device("cpu")
 BATCH = 250  # Images at a time, when a network is only asked about them.
-SOURCE = cache.Source("core/hardware.py", "core/probe.py", "losses/center.py")
+SOURCE = cache.Source("core/hardware.py")
+TOLERANCE = 0.02  # Well above the rounding of TF32, which CUDA uses for convolutions.
 
 
 def devices() -> list[str]:
@@ -75,13 +76,47 @@ def _fault(device: torch.device) -> str:
     if remembered := cache.load(entry):
         return str(remembered["fault"])
     with seeded(0, CPU):
-        found = probe.step(device, memory_format(device))
+        found = trial_step(device, memory_format(device))
     with seeded(0, CPU):
-        expected = probe.step(CPU, torch.contiguous_format)
-    fault = probe.disagreement(found, expected)
+        expected = trial_step(CPU, torch.contiguous_format)
+    fault = _disagreement(found, expected)
     with suppress(InputError):  # Where the cache is read-only, the next process tries again.
         cache.save(entry, {"fault": fault})
     return fault
+
+
+@torch.inference_mode(False)  # Which also turns gradients on, whatever the caller is doing.
+def trial_step(device: torch.device, layout: torch.memory_format) -> dict[str, Tensor]:
+    """The loss, gradients and centres after a step. Draws only from the CPU's generator."""
+    # Tanh, as at ReLU's kink a rounding error can change a gradient entirely.
+    network = nn.Sequential(
+        nn.Conv2d(1, 16, 3, bias=False), nn.BatchNorm2d(16), nn.Tanh(),
+        nn.Conv2d(16, 16, 3, stride=2, bias=False), nn.BatchNorm2d(16), nn.Tanh(),
+        nn.Flatten(), nn.Linear(16 * 4 * 4, 4),
+    )  # fmt: skip
+    network.to(device, memory_format=layout)  # type: ignore[call-overload]
+    images = torch.randn(32, 1, 12, 12).to(device, memory_format=layout)
+    labels = torch.randint(4, [32]).to(device)
+
+    features = network(images)
+    loss = nn.functional.cross_entropy(features, labels) + features.square().mean()
+    centers = features.new_zeros(4, 4).index_add_(0, labels, features.detach())
+    names, weights = zip(*network.named_parameters(), strict=True)
+    gradients = torch.autograd.grad(loss, weights)
+
+    results = {"the loss": loss, "the update of the centres": centers}
+    for name, gradient in zip(names, gradients, strict=True):
+        results[f"the gradient of layer {name}"] = gradient
+    return {name: value.detach().cpu() for name, value in results.items()}
+
+
+def _disagreement(found: dict[str, Tensor], expected: dict[str, Tensor]) -> str:
+    """The first result of `trial_step` that differs by more than rounding, in words. Empty if none."""
+    for name, value in expected.items():
+        error = float((found[name] - value).norm() / value.norm())
+        if not error < TOLERANCE:  # Also true of NaN.
+            return f"{name} is {error:.0%} away from the CPU's"
+    return ""
 
 
 def _first_line(error: Exception) -> str:

@@ -220,6 +220,9 @@ def _from_torch(datasets: tuple[Any, ...], size: int) -> Stored:
     """Each item is read once, so a random transform would give one fixed draw: use `augment`."""
     parts = {}
     for split, dataset in zip(("train", "test"), datasets, strict=False):
+        if type(dataset) is torch.utils.data.TensorDataset and len(dataset.tensors) == 2:
+            parts[split] = _part(*(each.numpy(force=True) for each in dataset.tensors), split)
+            continue
         iterable = isinstance(dataset, torch.utils.data.IterableDataset)
         with hardware.seeded(0, hardware.CPU):
             items = dataset if iterable else (dataset[row] for row in range(len(dataset)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -9,7 +10,7 @@ import torch
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 from torch import Tensor, nn
 
-from lossbook.core import config, fields
+from lossbook.core import config, fields, hardware
 from lossbook.core.errors import InputError, check_names
 from lossbook.images.datasets import NAMED
 from lossbook.mnist import batches, data, networks, objectives, schedules
@@ -27,7 +28,9 @@ def dataset_type(*names: str) -> Any:
         pair = tuple(value) if isinstance(value, list | tuple) else ()
         if len(pair) == 2 and all(isinstance(each, torch.utils.data.Dataset) for each in pair):
             return pair
-        if isinstance(value, torch.utils.data.Dataset) or isinstance(value, str) and value in names:
+        if callable(value) or isinstance(value, torch.utils.data.Dataset):
+            return value  # A function gives each seed its own data.
+        if isinstance(value, str) and value in names:
             return value
         if value == "" or not fields.path(value).exists():
             raise ValueError(
@@ -101,6 +104,11 @@ class FeatureConfig(config.Config):
     def loss_name(self) -> str:
         return self.find_loss(self.loss).name
 
+    @property
+    def cacheable(self) -> bool:
+        """The cache knows data by its content, so that may come from a function."""
+        return not any(callable(value) for name, value in self if name != "dataset")
+
     def objective(self) -> Objective:
         """A new, unbuilt instance of the loss."""
         objective = self.find_loss(self.loss)(**self.loss_values())
@@ -129,11 +137,11 @@ class FeatureConfig(config.Config):
 
     def effective(self, dataset: Dataset | None = None) -> dict[str, Any]:
         """The settings that shape this run, with defaults filled in."""
-        dataset = dataset or self.load()
+        dataset = self._described(dataset)
         settings = super().effective() | {"lr": self.rate(dataset), "distance": self.metric()}
         if isinstance(self.network, str):
             settings["network"] = self.network_name(dataset)
-        if not isinstance(self.dataset, str | Path):
+        if not isinstance(self.dataset, str | Path) and not callable(self.dataset):
             settings["dataset"] = f"{data.name(self.dataset)} {dataset.digest[:8]}"
         if not isinstance(self.dataset, str):
             settings["test_set"] = dataset.test_set
@@ -143,9 +151,23 @@ class FeatureConfig(config.Config):
             del settings["size"]
         return settings
 
+    def _described(self, dataset: Dataset | None) -> Dataset:
+        """Where each seed has its own data, seed 0's names the settings, so that all are alike."""
+        if callable(self.dataset):
+            return of_first_seed(type(self), self.dataset, self.size, self.holdout)
+        return dataset or self.load()
+
+    def source(self) -> Any:
+        """`dataset`, or what it gives for this run's seed if it is a function."""
+        if not callable(self.dataset):
+            return self.dataset
+        with hardware.seeded(self.seed, hardware.CPU):
+            return self.replace(dataset=self.dataset(self.seed)).dataset
+
     def data_key(self) -> tuple[Any, ...]:
         """The same for two configs whose `load` gives the same."""
-        return type(self), self.dataset, self.size, self.holdout, getattr(self, "images", None)
+        dataset = (self.dataset, self.seed) if callable(self.dataset) else self.dataset
+        return type(self), dataset, self.size, self.holdout, getattr(self, "images", None)
 
     def optimiser(self, network: nn.Module, head: nn.Module, dataset: Dataset) -> schedules.Update:
         factor = self.architecture(dataset).head_factor
@@ -168,6 +190,11 @@ class FeatureConfig(config.Config):
         raise NotImplementedError
 
 
+@lru_cache(maxsize=4)
+def of_first_seed(kind: type[FeatureConfig], function: Any, size: int, holdout: bool) -> Dataset:
+    return kind(dataset=function, size=size, holdout=holdout).load()
+
+
 class Config(FeatureConfig):
     """One run. `images`, `epochs` and `lr` left as None take all, and the schedule's own values.
 
@@ -188,7 +215,7 @@ class Config(FeatureConfig):
         return self
 
     def load(self) -> Dataset:
-        return data.load(self.dataset, self.size, self.holdout).first(self.images)
+        return data.load(self.source(), self.size, self.holdout).first(self.images)
 
     def passes(self, dataset: Dataset) -> float:
         """`epochs`, with the schedule's default filled in."""
@@ -220,7 +247,7 @@ class Config(FeatureConfig):
             yield batches.augmented(images[rows], self.augment, generator), labels[rows]
 
     def effective(self, dataset: Dataset | None = None) -> dict[str, Any]:
-        dataset = dataset or self.load()
+        dataset = self._described(dataset)
         return super().effective(dataset) | {
             "epochs": self.passes(dataset),
             "images": min(self.images or dataset.available, dataset.available),

@@ -24,7 +24,7 @@ COUNTED = ("accuracy", "error", "eer", "tar_at_far")  # Shares of images, as nam
 
 def fingerprint(config: Config) -> Fingerprint:
     """A whole run of about eight steps on 200 images, in float32 on the CPU."""
-    dataset = config.load()
+    dataset = config.replace(seed=0).load()
     run = miniature(config, dataset, few(dataset), batch_size=25, epochs=1)
     smooth, counted = traces(run)
     if run.status != "diverged":

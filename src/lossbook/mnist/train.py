@@ -22,7 +22,7 @@ from lossbook.core.cache import Arrays
 from lossbook.core.config import settings_of
 from lossbook.core.errors import InputError
 from lossbook.mnist import measures, networks, schedules
-from lossbook.mnist.config import Config, FeatureConfig
+from lossbook.mnist.config import Config, FeatureConfig, of_first_seed
 from lossbook.mnist.data import Dataset, Images
 from lossbook.mnist.networks import FeatureNetwork, OnPixels
 from lossbook.mnist.objectives import Objective
@@ -323,6 +323,7 @@ def train_all(configs: Iterable[FeatureConfig], cached: bool = True) -> list[Tra
     """
     configs = list(configs)
     datasets: dict[Any, Dataset] = {}
+    of_first_seed.cache_clear()  # A function may give other data than it did.
 
     def data_of(config: FeatureConfig) -> Dataset:
         if (key := config.data_key()) not in datasets:

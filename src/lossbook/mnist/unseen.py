@@ -69,7 +69,7 @@ class Config(FeatureConfig):
     def load(self) -> Dataset:
         if self.dataset == "omniglot":
             return omniglot(self.size, self.holdout)
-        return data.load(self.dataset, self.size, self.holdout, new_classes=True)
+        return data.load(self.source(), self.size, self.holdout, new_classes=True)
 
     def length(self, dataset: Dataset) -> int:
         return self.steps
@@ -195,7 +195,7 @@ def fingerprint(config: Config) -> Fingerprint:
     if config.dataset == "omniglot":
         few: Dataset = omniglot(config.size, config.holdout, every=10)
     else:
-        few = recorded.few(config.load())
+        few = recorded.few(config.replace(seed=0).load())
     run = recorded.miniature(config, few, few, steps=4)
     smooth, counted = recorded.traces(run)
     if run.status != "diverged":
