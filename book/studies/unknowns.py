@@ -1,0 +1,260 @@
+"""Do compact features help a classifier to say "unknown"? And does Objectosphere?
+
+The parts are in the order in which one writes them: data, loss, measure, study, claims.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch.utils.data import TensorDataset
+
+from lossbook import mnist, stats
+from lossbook.core.files import checked_data
+from lossbook.evidence import Claim, compare, grid, records
+from lossbook.mnist import unseen
+from lossbook.mnist.measures import auroc
+
+# The data
+
+NO_CLASS = -100
+KNOWN, IMAGES, BACKGROUND = (
+    6,
+    18_000,
+    3000,
+)  # Known digits, training images, and drawings.
+
+
+def known_digits(seed):
+    return np.sort(np.random.RandomState(seed).permutation(10)[:KNOWN])
+
+
+def split(train, test, known):
+    """Train on the known digits alone. Test on all ten, of which the others have no class."""
+    rows = np.flatnonzero(np.isin(train.labels, known))[:IMAGES]
+    test_labels = test.labels.where(
+        torch.isin(test.labels, torch.tensor(known)), NO_CLASS
+    )
+    return (
+        TensorDataset(train.images[rows], train.labels[rows]),
+        TensorDataset(test.images, test_labels),
+    )
+
+
+def digits(seed):
+    data = mnist.data.load("mnist")
+    return split(data.train, data.test, known_digits(seed))
+
+
+def development(seed):
+    """For tuning: other sets of known digits, and training images in place of the test set."""
+    train = mnist.data.load("mnist").train
+    first, last = train.rows(slice(50_000)), train.rows(slice(50_000, None))
+    return split(first, last, known_digits(100 + seed))
+
+
+def letters():
+    """notMNIST's printed letters, A to J: (2000, 1, 28, 28)."""
+    with np.load(checked_data("notmnist/notmnist.npz")) as stored:
+        return stored["images"][:, None]
+
+
+@cache
+def drawings():
+    """Omniglot's drawings and their mirror images, 20 pixels wide in a frame of 28, as in MNIST.
+
+    Latin and Greek are left out, as they share letters with notMNIST.
+    """
+    others = ~np.isin(unseen.alphabets("train"), ["Latin", "Greek"])
+    ink = torch.from_numpy(unseen.drawings("train")[others]).flatten(0, 1)
+    framed = F.pad(unseen.framed(ink.float(), size=20), [4] * 4).round().byte()
+    return torch.cat([framed, framed.flip(-1)])[:BACKGROUND]
+
+
+def with_background(train, test):
+    """Drawings take the place of some digits, so that every loss trains for as many steps."""
+    images, labels = train[: IMAGES - BACKGROUND]
+    no_class = torch.full([BACKGROUND], NO_CLASS)
+    return TensorDataset(
+        torch.cat([images, drawings()]), torch.cat([labels, no_class])
+    ), test
+
+
+def digits_and_drawings(seed):
+    return with_background(*digits(seed))
+
+
+def development_and_drawings(seed):
+    return with_background(*development(seed))
+
+
+# The loss
+
+
+class Objectosphere(mnist.Objective):
+    xi: float = 50.0  # ξ, the least length of a known image's feature
+    lam: float = 1e-4  # λ, the weight of the term on lengths
+
+    def build(self, classes, width):
+        self.classifier = torch.nn.Linear(width, classes, bias=False)
+
+    def start_from(self, weights):
+        self.classifier.weight.data.copy_(weights)
+
+    def scores(self, features):
+        return self.classifier(features)
+
+    def forward(self, features, labels):
+        scores, length = self.scores(features), features.norm(dim=1)
+        cross_entropy = F.cross_entropy(scores, labels, reduction="none")
+        known = cross_entropy + self.lam * (self.xi - length).relu().square()
+        background = -scores.log_softmax(dim=1).mean(dim=1) + self.lam * length.square()
+        return torch.where(labels == NO_CLASS, background, known).mean()
+
+
+class Entropic(Objectosphere):
+    """A control: the background images, with no term on lengths."""
+
+    lam: float = 0.0
+
+
+# The measure
+
+
+@torch.no_grad()
+def doubts(run, features):
+    """For each way to score, a number for each image that should be high if it is unknown."""
+    x, means = torch.from_numpy(features), torch.from_numpy(run["class_means"])
+    found = {"distance": torch.cdist(x.double(), means.double()).amin(dim=1).numpy()}
+    if (scores := run.objective.scores(x)) is not None:
+        found["probability"] = -scores.double().log_softmax(dim=1).amax(dim=1).numpy()
+    return found
+
+
+def groups(run):
+    """The features of the known test digits, of the other test digits, and of the letters."""
+    x, has_class = run["test_features"], run["test_labels"] != NO_CLASS
+    return {"known": x[has_class], "near": x[~has_class], "far": run.embed(letters())}
+
+
+def rejection(run):
+    """For near and far unknowns: the AUROC by each score, and their length over the known's."""
+    features = groups(run)
+    length = {name: np.linalg.norm(x, axis=1).mean() for name, x in features.items()}
+    of_known, found = doubts(run, features["known"]), {}
+    for kind in ("near", "far"):
+        for score, of_unknown in doubts(run, features[kind]).items():
+            found[f"{kind}_{score}"] = auroc(of_known[score], of_unknown)
+        found[f"{kind}_length"] = length[kind] / length["known"]
+    return found
+
+
+# The studies
+
+WIDTHS, SEEDS, TUNING_SEEDS = [2, 32], range(10), range(2)
+CUSTOM = {"objectosphere": Objectosphere, "entropic": Entropic}
+TRIALS = {
+    "softmax": grid(lr=[0.005, 0.01, 0.02, 0.04]),
+    "center": grid(lam=[0.001, 0.01, 0.1, 1.0]),
+    "triplet": grid(margin=[0.1, 0.2, 0.5, 1.0]),
+    "cosface": grid(margin=[0.05, 0.1, 0.2, 0.35]),
+    "objectosphere": [
+        {"xi": 50.0, "lam": 1e-4},  # The authors' own.
+        {"xi": 20.0, "lam": 1e-3},
+        {"xi": 10.0, "lam": 1e-2},
+        {"xi": 5.0, "lam": 1e-1},
+    ],
+}
+
+
+def tuning():
+    return [
+        mnist.Config(
+            loss=CUSTOM.get(loss, loss),
+            dataset=development_and_drawings if loss in CUSTOM else development,
+            epochs=1,
+            **run | trial,
+        )
+        for run in grid(seed=TUNING_SEEDS, width=WIDTHS)
+        for loss, trials in TRIALS.items()
+        for trial in trials
+    ]
+
+
+def best_trials():
+    """For each loss and width, the trial and the score with the highest mean AUROC in tuning."""
+    runs, best = records.table("unknowns_tuning"), {}
+    for loss, trials in TRIALS.items():
+        # With no classifier, `auroc` is by distance too, and the first of equals wins.
+        scores = {"distance": "nearest_center_auroc", "probability": "auroc"}
+        for width in WIDTHS:
+            tried = []
+            for trial in trials:
+                rows = stats.where(runs, loss=loss, width=width, **trial)
+                if (rows.status == "ok").all():
+                    tried += [
+                        (rows[scores[score]].mean(), trial, score) for score in scores
+                    ]
+            best[loss, width] = max(tried, key=lambda each: each[0])[1:]
+    return best
+
+
+TUNED = {}
+
+
+def study():
+    return [
+        mnist.Config(
+            loss=CUSTOM.get(loss, loss),
+            dataset=digits_and_drawings if loss in CUSTOM else digits,
+            width=width,
+            epochs=1,
+            seed=seed,
+            measures=[rejection],
+            **settings,
+        )
+        for seed in SEEDS
+        for (loss, width), (settings, _) in TUNED.items()
+    ]
+
+
+STUDIES = {"unknowns_tuning": tuning}
+
+
+# The claims
+
+
+def against_softmax(loss, width, measure):
+    """`near` and `far` are the AUROC by whichever score tuning chose for each loss."""
+    runs, sides = records.table("unknowns"), []
+    for name in (loss, "softmax"):
+        rows, (_, score) = stats.where(runs, loss=name, width=width), TUNED[name, width]
+        sides.append(rows.assign(near=rows[f"near_{score}"], far=rows[f"far_{score}"]))
+    return compare(*sides, measure)
+
+
+def claims():
+    unknowns = {"near": "unknown digits", "far": "letters"}
+    names = {"center": "Center loss", "triplet": "Triplet loss", "cosface": "CosFace"}
+    for loss, name in (names | {"objectosphere": "Objectosphere"}).items():
+        width = 2 if loss == "objectosphere" else 32
+        for kind, images in unknowns.items():
+            yield Claim(
+                f"{name} rejects {images} better than softmax",
+                "AUROC is {first}%, and {second}% under softmax",
+                against_softmax(loss, width, kind),
+                sign=+1,
+                accuracy=True,
+                setting=f"Small network on six MNIST digits, {width}-D features",
+                studies=["unknowns"],
+            )
+    for kind, images in unknowns.items():
+        yield Claim(
+            f"Objectosphere gives {images} shorter features than softmax does",
+            "Their mean length is {first} of the known digits', and {second} under softmax",
+            against_softmax("objectosphere", 2, f"{kind}_length"),
+            sign=-1,
+            setting="Small network on six MNIST digits, 2-D features",
+            studies=["unknowns"],
+        )
