@@ -1,5 +1,6 @@
 """What a notebook touches: its parameters in, and its figures, tables and results out."""
 
+import gc
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -20,6 +21,10 @@ FAILURES = {"diverged": "diverged", "collapsed": "collapsed", "chance": "did no 
 # still find the modules beside the notebook, as they do in JupyterLab.
 if (_notebook := book.running_notebook()) and str(_notebook.parent) not in sys.path:
     sys.path.insert(sys.path.index("") if "" in sys.path else 0, str(_notebook.parent))
+
+# The libraries are loaded by now, and are never freed. Searching them for garbage, as the chapter
+# runs and again as its kernel ends, would take most of a second.
+gc.freeze()
 
 
 class Chapter:
