@@ -9,31 +9,34 @@
 # %% [markdown]
 # # The weight of center loss
 #
-# In $L = L_S + \lambda L_C$, the weight λ sets how hard each class is pulled towards its centre.
-# Figure 3 of [Wen et al. (2016)](references.md#wen-et-al-2016) shows four values of λ, with petals
-# that shrink to dots on a ring. The claim: **spread falls as λ grows.**
+# [Center loss](center_loss.ipynb) $L_C$ pulls each feature towards the centre of its class, and is
+# added to softmax loss with a weight: $L = L_S + \lambda L_C$. In Figure 3 of [Wen et al.
+# (2016)](references.md#wen-et-al-2016), the classes shrink to dots as λ grows. But that figure has
+# no numbers on its axes. Do the classes really get tighter, or does the whole picture just get
+# smaller?
 #
-# That figure has no numbers on its axes. So it cannot tell us whether the clusters get tighter
-# relative to the gaps between them, or by how much the whole picture shrinks. Here we keep the
-# numbers.
+# Both happen. **Classes get tighter as λ grows, even relative to the distance between them**, but
+# the change of scale is the larger effect.
 
 # %% tags=["hide-input"]
 import numpy as np
-import pandas as pd
 
-from lossbook import mnist, plots, show, stats
+from lossbook import evidence, mnist, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, records
+from lossbook.evidence import records
 
-chapter = Chapter("center_lambda")
+chapter = Chapter("center_lambda", mnist.Config, loss="center")
+topic = evidence.topic("features")  # book/studies/features.py
 
 # %% tags=["parameters"]
 lams = [0, 0.001, 0.01, 0.1, 1]  # the values of λ; 0 is softmax loss alone
 alpha = 0.5  # α, the rate at which centres move, from 0 to 1
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+size = 28  # the side to which images are resized, in pixels
+augment = None  # None, or flip_crop for random flips and crops of training images
 width = 2  # the number of feature dimensions
-network = "small"  # small or lenets++
-schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
+network = "small"  # small, lenets++, conv4 or resnet
+schedule = "short"  # short (ours, a few epochs) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
@@ -44,13 +47,14 @@ demos = True  # also replay the training
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## Two kinds of spread
 #
-# With $\mu_y$ the mean feature of an image's class and $\mu$ the mean of all features,
+# Let $x$ be an image's feature vector, $\mu_y$ the mean of its class and $\mu$ the mean of all
+# features. The within-class and between-class spreads are
 #
 # $$
 # \begin{aligned}
@@ -63,25 +67,22 @@ p = chapter.check(globals())
 show.source(mnist.measures.spread)
 
 # %% [markdown]
-# With each centre at its class mean, $L_C$ is half of `within`, so training is bound to lower it.
-# But there is a cheap way to do that: halve every feature, and double the classifier's weights. No
-# prediction changes. Try it on ten pairs of points:
+# With each centre at its class mean, $L_C$ is half of the within-class spread, so training is bound
+# to lower it. But there is a trivial way to do that: halve every feature, and double the
+# classifier's weights. No prediction changes. Try it on ten pairs of points:
 
 # %%
 digits = np.repeat(range(10), 2)
 points = np.column_stack([digits, np.tile([-1.0, 1.0], 10)])
 for scale in (1, 0.5):
-    spread = mnist.measures.spread(scale * points, digits)
-    print(
-        f"scale {scale}:",
-        ", ".join(f"{name} {value:.3g}" for name, value in spread.items()),
-    )
+    within, between, ratio = mnist.measures.spread(scale * points, digits).values()
+    print(f"scale {scale}: within {within:.3g}, between {between:.3g}, ratio {ratio:.3g}")
 
 # %% [markdown]
-# `within` falls fourfold, while the ratio `within_between` does not move. Only a fall in the ratio
-# means that the *shape* has changed.
+# Both spreads fall fourfold, and their ratio stays the same. Only a fall in the ratio means that the
+# *shape* has changed.
 #
-# ## Wen's figure, with its scales
+# ## Wen's figure, with numbers on its axes
 
 # %%
 runs = mnist.train_all(p.configs(mnist.Config, loss="center", replay=p.demos))
@@ -89,155 +90,133 @@ results = chapter.results(runs)
 
 # %% tags=["hide-input"]
 first = [run for run in runs if run.settings["seed"] == p.seeds[0]]
-pulled = [run for run in first if run.settings["lam"] > 0] or first
+pictured = [run for run in first if run.settings["lam"] > 0] or first
 chapter.figure(
-    plots.features.feature_grid(pulled),
+    plots.features.feature_grid(pictured),
     "lambda_grid",
-    caption="Test features for each λ, trained live. White dots are the centres. "
-    "Each panel has its own scale.",
+    caption="Test features for each weight λ of center loss. Any white dots are the "
+    "centres. Each panel has its own scale. " + topic.live(pictured),
     alt="A grid of scatter plots of features, one for each value of lambda",
-    slider=plots.sliders.replay_slider(pulled) if p.demos else None,
+    slider=plots.sliders.replay_slider(pictured) if p.demos else None,
 )
-
-# %% [markdown]
-# Compare the shapes from panel to panel, as the paper does. Then compare the axes, as it does not.
-# On the website, play the runs side by side, and watch when each λ starts to tell.
-
-# %% tags=["hide-input"]
 measures = ["within", "within_between", "accuracy"]
 chapter.figure(
-    plots.trends.against(results, "lam", measures),
+    plots.trends.against(results, "lam", topic.scores(runs, measures)),
     "lambda_measures",
-    caption="Raw spread, scale-free spread and accuracy of the live runs. Both spreads are on log scales.",
+    caption="Test scores against the weight λ of center loss. " + topic.live(runs),
     alt="Three line plots against lambda: within, within over between, and accuracy",
 )
 
 # %% [markdown]
-# Count how many powers of ten each kind of spread covers. Whatever part of the fall in `within` is
-# missing from `within_between` is only a change of scale. Read the axis of accuracy too: it zooms
-# in on whatever differences there are.
+# In the scatter plots, compare the shapes, and then the axes. In the line plots, both spreads are on
+# log scales: count how many powers of ten each covers. If the first falls further than the ratio,
+# the rest of its fall is only a change of scale.
 #
-# ## At the paper's scale
+# ## With the paper's network
 #
-# Here is Wen's Figure 3, made with Wen's network, LeNets++, on the schedule of the authors' code:
-# 10,000 steps of SGD for each λ.
+# Here is Wen's Figure 3 with their network, LeNets++, from [recorded](evidence.ipynb#the-studies)
+# runs. We train it on the schedule of the authors' code, 10,000 steps of SGD, and also for two
+# epochs of our short schedule, which is about a tenth of the steps.
 
 # %% tags=["hide-input", "recorded"]
-authors = records.load("lenets_authors")
+schedules = {
+    "Authors' schedule": records.load("lenets_authors"),
+    "Short schedule": records.load("lenets", loss="center", seed=0),
+}
 chapter.figure(
-    plots.features.feature_grid(
-        [run for run in authors if run.settings["lam"] > 0], title="authors, λ = {lam:g}"
-    ),
+    plots.features.feature_grid(schedules["Authors' schedule"][1:], title="λ = {lam:g}"),
     "lambda_authors",
-    caption="Test features of LeNets++ on the authors' schedule. White dots are the centres. "
-    + records.label("lenets_authors"),
+    caption="Test features of LeNets++ on MNIST, on the authors' schedule, seed 0. White "
+    "dots are the centres. Recorded in the study lenets_authors.",
     alt="Four panels of the ten digits on a ring, going from short petals to dots as lambda grows",
 )
-
-# %% [markdown]
-# As in the paper, short petals shrink to dots on a ring. Now the same four, from the same start,
-# after two epochs of our short recipe. That is about a tenth of the steps.
-
-# %% tags=["hide-input", "recorded"]
-short = records.load("lenets", loss="center", seed=0)
 chapter.figure(
     plots.features.feature_grid(
-        [run for run in short if run.settings["lam"] > 0], title="short, λ = {lam:g}"
+        [
+            run.described(schedule=schedule)
+            for schedule, recorded in schedules.items()
+            for run in (recorded[0], recorded[-1])
+        ],
+        title="{schedule}, λ = {lam:g}",
     ),
     "lambda_recorded",
-    caption="Test features of LeNets++ after our short recipe, from the first seed. The slider has "
-    "both schedules. " + records.label("lenets", "lenets_authors"),
-    alt="The same four panels after shorter training, with longer petals and looser dots",
-    slider=plots.sliders.side_by_side({"authors": authors, "short": short}, "lam"),
+    caption="Test features of LeNets++ on MNIST on both schedules, from softmax loss alone "
+    "(λ = 0) to λ = 1, seed 0. Recorded in the studies lenets_authors and lenets.",
+    alt="Petals at lambda 0 and dots at lambda 1, which are looser after the short schedule",
+    slider=plots.sliders.setting_slider(schedules, "lam"),
 )
 
 # %% [markdown]
-# The short recipe goes the same way, but at each λ its clusters are looser for the size of the
-# picture. On the website, the slider sets the two schedules side by side, starting from softmax
-# loss alone.
+# As in the paper, the classes shrink to dots on a ring. Only seed 0 kept its features, and of the
+# three seeds on the authors' schedule it is the tightest at both ends of the figure. The numbers
+# below use every recorded seed.
 #
 # ## Shape, or only scale?
-#
-# In both figures the numbers on the axes shrink as λ grows. So are the dots really tighter, or only
-# smaller? The middle panel below is free of scale.
 
 # %% tags=["hide-input", "recorded"]
-recorded = stats.where(records.table("lenets_authors", "lenets"), loss="center")
+recorded = topic.by_training()
+seeds_note = (
+    "Recorded on MNIST, with 95% intervals over three seeds. The authors' schedule has "
+    "three seeds at λ = 0.001 and λ = 1, and one seed at the other values."
+)
 chapter.figure(
-    plots.trends.against(recorded, "lam", measures, hue="schedule"),
+    plots.trends.against(recorded, "lam", measures, hue="training"),
     "lambda_schedules",
-    caption="LeNets++ on both schedules. Bars are 95% intervals, and a single seed has none. "
-    + records.label("lenets_authors", "lenets"),
-    alt="Both kinds of spread fall at every step of lambda, on both schedules",
+    caption="Test spread and accuracy against the weight λ of center loss. " + seeds_note,
+    alt="Both kinds of spread fall at every step of lambda, in all four trainings",
 )
 chapter.table(
-    stats.summary(recorded, ["schedule", "lam"], measures),
+    stats.summary(recorded.query("network == 'lenets++'"), ["training", "lam"], measures),
     "measures_recorded",
-    "The same, in numbers.",
+    "Test spread and accuracy of LeNets++ for each weight λ of center loss. "
+    + seeds_note,
 )
 
 # %% [markdown]
-# **The shape does change.** On both schedules `within_between` falls at every step of λ, and it is
-# lower on the authors' schedule throughout. But `within` falls much further. It is the product of
-# `between` and `within_between`, so its fall splits into two factors: one of scale, and one of
-# shape. Here they are, from the first λ of Wen's figure to the last. The small network is there
-# too, with its default training and with four times as much.
+# **The shape does change.** In all four trainings, the mean within / between spread falls at every
+# step of λ. For LeNets++ it is lower on the authors' schedule throughout. But the within-class
+# spread falls much further. It is the product of the between-class spread and the ratio, so its fall
+# splits into two factors, one of scale and one of shape:
 
 # %% tags=["hide-input", "recorded"]
-trainings = {
-    "LeNets++, authors": ["lenets_authors", "lenets_authors_seeds"],
-    "LeNets++, short": ["lenets"],
-    "small, short": ["small"],
-    "small, 4× as long": ["center_long"],
-}
-factors = {"within": "within", "scale": "between", "shape": "within_between"}
-rows = []
-for training, studies in trainings.items():
-    high, low = claims.features.ends(*studies)
-    row = {"training": training}
-    for name, measure in factors.items():
-        fall = stats.by_seed(low, measure) / stats.by_seed(high, measure)
-        row[f"{name} ÷"] = str(stats.interval(fall))
-    row["accuracy +"] = str(stats.paired(high, low, "accuracy"))
-    rows.append(row)
 chapter.table(
-    pd.DataFrame(rows).set_index("training"),
+    topic.scale_and_shape(),
     "scale_and_shape",
-    "From λ = 0.001 to λ = 1: the factor by which each spread falls, and the points of accuracy "
-    "gained. Spreads are squared distances. Recorded, with three seeds in each row.",
+    "From λ = 0.001 to λ = 1 on MNIST: the factor by which the within-class spread falls, "
+    "its two parts, and the change in accuracy. " + topic.THREE_SEEDS,
 )
 
 # %% [markdown]
-# **It is both, and more scale than shape.** The factor of shape is well above 1 in every row. The
-# factor of scale is larger, and varies far more with the network and its
-# training. It is smallest on the authors' schedule. So Wen's figure shows a real change, and
-# `within` alone would overstate it.
+# In every row the factor from shape is well above 1, and the factor from scale is larger still. So
+# Wen's figure shows a real change, which the within-class spread alone would overstate.
 #
-# Accuracy tells two stories. With our recipe λ buys compact classes, and no more right answers. On
-# the authors' schedule it buys a little accuracy too, which only brings those runs up to the level
-# of the short recipe. We did not set out to test that, so it gets no verdict.
+# On the short schedule, a larger λ gains no accuracy, and after 12 epochs the small network is most
+# accurate with no center loss at all. On the authors' schedule, a larger λ does gain a little, which
+# brings those runs up to about the level of the short schedule. We did not set out to test accuracy,
+# so it gets no verdict.
 #
 # ## Verdicts
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    claims.table(claims.features.center_lambda(), claims.features.authors_schedule()),
+    evidence.verdicts(topic.lambda_claims()),
     "verdicts",
-    "Computed from LeNets++. † From the small network.",
+    "Wen et al.'s claim about the weight λ of center loss. " + topic.THREE_SEEDS,
 )
+show.source(topic.extremes, topic.relative_spread_claim, topic.lambda_claims)
 
 # %% [markdown]
-# The last verdict rests on the authors' schedule, which has three seeds at the two ends of Wen's
-# figure. The others rest on our short recipe. See [Departures](departures.md#center-loss).
+# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
+# verdict. All but the last use our short schedule: see [Departures](departures.md#center-loss).
 #
 # ## Exercises
 #
-# **1.** Many implementations drop the ½ from $L_C$. Which λ of this book matches their λ = 0.5?
+# **1.** Many implementations drop the ½ from $L_C$. Which λ of this book matches their λ = 0.3?
 #
 # <details><summary>Solution</summary>
 #
-# λ = 1, since $0.5 \lVert x - c \rVert^2 = 1 \cdot \tfrac12 \lVert x - c \rVert^2$. Dropping the ½
-# doubles λ.
+# λ = 0.6, since $0.3 \lVert x - c \rVert^2 = 0.6 \cdot \tfrac12 \lVert x - c \rVert^2$. Dropping the
+# ½ doubles the effect of λ.
 #
 # </details>
 #
@@ -249,8 +228,8 @@ chapter.table(
 # papermill book/center_lambda.ipynb out.ipynb -p lams '[10,1000]' -p epochs 1
 # ```
 #
-# At λ = 10 the digits still separate, in a smaller picture. At λ = 1000 center loss drowns out
-# softmax loss, and the run ends in the collapse that the
-# [center loss chapter](center_loss.ipynb#without-softmax) showed for center loss alone.
+# At λ = 10 the digits still separate, in a smaller picture. At λ = 1000 center loss outweighs
+# softmax loss, and the features collapse to a point, as they do under
+# [center loss alone](center_loss.ipynb#without-softmax).
 #
 # </details>

@@ -9,32 +9,36 @@
 # %% [markdown]
 # # Center loss
 #
-# [Softmax loss](softmax.ipynb) leaves each class spread along a petal. [Wen et al.
-# (2016)](references.md#wen-et-al-2016) give every class a centre, and charge each image for its
-# distance from it. They make three claims about how this works:
+# [Softmax loss](softmax.ipynb) separates the classes, but leaves the features of each one widely
+# spread. Can a second term make them compact? [Wen et al. (2016)](references.md#wen-et-al-2016)
+# give every class a centre, and penalise each feature's distance from it. **On MNIST this turns each
+# class into a tight cluster**, and all three of the paper's claims about the method hold:
 #
-# 1. Centres updated from mini-batches can stand in for means over the whole training set.
-# 2. A rate α keeps a few mislabelled images from disturbing the centres.
+# 1. Centres updated from mini-batches can replace means over the whole training set.
+# 2. Updating them at a rate α keeps a few mislabelled images from disturbing them.
 # 3. Softmax loss must stay: center loss alone collapses all features to a point.
 
 # %% tags=["hide-input"]
 import torch
 
-from lossbook import losses, mnist, plots, show, stats
+from lossbook import evidence, losses, mnist, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, records
+from lossbook.evidence import records
 from lossbook.runs import table
 
-chapter = Chapter("center_loss")
+chapter = Chapter("center_loss", mnist.Config, loss="center")
+topic = evidence.topic("features")  # book/studies/features.py
 
 # %% tags=["parameters"]
 lam = 0.1  # λ, the weight of the center loss
 alpha = 0.5  # α, the rate at which centres move, from 0 to 1
 label_noise = 0.0  # the share of training images that get a wrong label
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+size = 28  # the side to which images are resized, in pixels
+augment = None  # None, or flip_crop for random flips and crops of training images
 width = 2  # the number of feature dimensions
-network = "small"  # small or lenets++
-schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
+network = "small"  # small, lenets++, conv4 or resnet
+schedule = "short"  # short (ours, a few epochs) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
@@ -45,22 +49,22 @@ demos = True  # also make the runs that only illustrate, and the replay
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## The loss
 #
-# With $c_y$ the centre of the true class, the network minimises softmax loss $L_S$ plus center loss
-# $L_C$, which has the weight λ:
+# Let $x$ be an image's feature vector, and $c_y$ the centre of its class. The network minimises
+# softmax loss $L_S$ plus center loss $L_C$, which has the weight λ:
 #
 # $$
 # L = L_S + \lambda L_C, \qquad L_C = \tfrac12 \lVert x - c_y \rVert^2 .
 # $$
 #
-# The ideal centre is the mean feature of its class, but that would take a pass over the training
-# set at every step. Instead, after each batch, a class $j$ with $n_j$ images in the batch moves its
-# centre part of the way towards them:
+# The ideal centre is the mean feature of its class, but computing that would take a pass over the
+# training set at every step. Instead, after each batch, a class $j$ with $n_j$ images in the batch
+# moves its centre part of the way towards them:
 #
 # $$
 # \begin{aligned}
@@ -70,9 +74,6 @@ p = chapter.check(globals())
 # $$
 #
 # The rate α sets how far. The optimiser plays no part in this step, and neither does λ.
-#
-# In the code, look for the lines that set `loss` and `delta`. The helpers around them check the
-# input, and look after low precision and training in several processes.
 
 # %% tags=["remove-input"]
 show.source(losses.CenterLoss)
@@ -80,7 +81,7 @@ show.source(losses.CenterLoss)
 # %% [markdown]
 # Check it by hand. Two images of class 0 lie at $(2, 0)$ and $(4, 0)$, and its centre is at the
 # origin. The loss is $\tfrac12 (4 + 16) / 2 = 5$. Then $\Delta c_0 = (-6, 0) / 3$, so at α = 0.5
-# the centre moves to $(1, 0)$. Class 1 has no image in the batch, and its centre stays put.
+# the centre moves to $(1, 0)$. Class 1 has no image in the batch, so its centre does not move.
 
 # %%
 center_loss = losses.CenterLoss(classes=2, width=2, alpha=0.5)
@@ -88,93 +89,99 @@ loss = center_loss(torch.tensor([[2.0, 0.0], [4.0, 0.0]]), torch.tensor([0, 0]))
 print(f"loss {loss:g}, centres {center_loss.centers.tolist()}")
 
 # %% [markdown]
-# ## Beside softmax
+# ## With and without center loss
 #
-# Unless you turn `demos` off, softmax loss is trained too, from the same starts and on the same
-# batches. Only the loss differs.
+# We train one network twice, from the same weights and on the same batches. Only the loss differs.
 
 # %%
-asked = p.configs(mnist.Config, loss="center", replay=p.demos)
-reference = [config.replace(loss="softmax") for config in asked] if p.demos else []
-runs = mnist.train_all(reference + asked)
+configs = p.configs(mnist.Config, loss="center", replay=p.demos)
+reference = [config.replace(loss="softmax") for config in configs] if p.demos else []
+runs = mnist.train_all(reference + configs)
 results = chapter.results(runs[len(reference) :])
 run = runs[len(reference)]
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.features.feature_grid(runs[:: len(asked)]),
+    plots.features.feature_grid(runs[:: len(configs)]),
     "beside_softmax",
-    caption="Test features, trained live. Any white dots are learned centres.",
+    caption="Test features. Any white dots are learned centres. " + topic.live([run]),
     alt="Scatter plots of features by class, one for each loss",
 )
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
-chapter.table(stats.summary(table(runs), ["loss"], measures), "measures", "Live.")
+chapter.table(
+    stats.summary(table(runs), ["loss"], topic.scores(runs, measures)),
+    "measures",
+    "Test scores under each loss. " + topic.live(runs),
+)
 
 # %% [markdown]
-# Compare the shapes, and then the numbers on the axes. A pull towards the centres acts along each
-# petal, where softmax loss hardly resists it, and it can change the scale of the whole picture too.
+# Compare the shapes, and then the numbers on the axes: center loss can also shrink the whole
+# picture. The within / between spread ignores that change of scale. (The
+# [measures](softmax.ipynb#measuring-the-spread) are those of the last chapter.)
 #
 # ## How the clusters form
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.features.formation(run),
+    topic.formation(run),
     "formation",
-    caption="Test features during the live run, with any centres as white dots.",
+    caption="Test features during training with center loss. Any white dots are the "
+    "centres. " + topic.live([run]),
     alt="Scatter plots of features by class, from early in training to its end",
     slider=plots.sliders.replay_slider([run]) if p.demos else None,
 )
 
 # %% [markdown]
-# All centres start at the origin. Watch the order of events: softmax loss has to fan the classes
-# out by angle before their centres can part, and only then can each centre gather its class.
-# On the website you can play this, and see the image behind any dot. At width 2, the tint there is
-# the class that a point would get.
+# All centres start at the origin. Softmax loss has to separate the classes by angle before their
+# centres can move apart, and only then can each centre gather its class.
 #
 # ## Do mini-batch centres find the true means?
 #
-# No centre ever sees more than one batch at a time. After training, we can afford the full pass
-# that the update avoids, and compare.
+# A centre is updated from one batch at a time. After training, we can afford to compute the true
+# class means, and compare. The *centre error* is the mean distance from a centre to its true mean,
+# relative to how far the class means typically lie from the overall mean.
 
 # %% tags=["hide-input"]
-chapter.figure(
-    plots.features.centers_and_means(run),
-    "centers_and_means",
-    caption="The live run's centres, and the mean of all the training images of each class.",
-    alt="Training features, with each learned centre and each true class mean marked",
-)
-chapter.table(stats.summary(results, ["lam"], ["center_error"]), "center_error", "Live.")
+if (
+    "class_means" in run.arrays
+):  # A run that diverged, or is tested on new classes, has none.
+    chapter.figure(
+        topic.centers_and_means(run),
+        "centers_and_means",
+        caption="Training features, with each class's learned centre and its true mean. "
+        + topic.live([run]),
+        alt="Training features, with each learned centre and each true class mean marked",
+    )
+    chapter.table(
+        stats.summary(results, ["lam"], ["center_error"]),
+        "center_error",
+        "Relative distance from learned centres to true class means. " + topic.live(runs),
+    )
 
 # %% [markdown]
-# Where the update works, each cross sits inside its ring. `center_error` is the mean distance
-# between the two, divided by √`between`, which is roughly how far a class lies from the middle: the
-# picture's *radius*.
+# Where the update works, each cross lies inside its white dot.
 #
 # ## What α is for
 #
-# A centre is a running average, and α sets how short its memory is. To see that alone, freeze the
-# features of the live run, give one training image in twenty a wrong label, and replay the update.
+# A centre is a running average, and a larger α gives it a shorter memory. To isolate that, we
+# freeze the trained features, give 5% of the images a wrong label, and run only the centre update.
 
 # %% tags=["hide-input"]
-if run.status == "ok":
-    paths = {
-        f"α = {rate}": mnist.replay_centers(run, rate, 0.05)[:, 0]
-        for rate in (0.05, 0.5, 1)
-    }
+if run.status == "ok" and "class_means" in run.arrays:
+    paths = {f"α = {rate}": topic.center_path(run, rate, 0.05) for rate in (0.05, 0.5, 1)}
     chapter.figure(
-        plots.features.center_paths(paths, run["class_means"][0]),
+        topic.center_paths(paths, run["class_means"][0]),
         "alpha",
-        caption="The path of the first class's centre over 200 batches, with 5% of labels wrong. "
-        "The black cross is the true mean of the class.",
+        caption="The path of the first class's centre over 200 batches, with 5% of labels "
+        "wrong. The true mean is marked in black. " + topic.live([run]),
         alt="Three paths of one centre, at a small, a middling and a large alpha",
     )
 
 # %% [markdown]
-# Two things happen. The centre *jitters* as wrong images come and go, and a smaller α averages that
-# away. It also *drifts* from the true mean towards the other classes. No α can cure the drift, because
-# a running average settles on the mean of whatever it is fed.
-#
-# The recorded study trains the small network on wrong labels, at λ = 0.1.
+# The centre *jitters* as wrong images come and go, and a smaller α averages that away. It also
+# *drifts* towards the other classes. No α removes the drift, because a running average settles on
+# the mean of all that it is given. A [recorded study](evidence.ipynb#the-studies) trains the whole
+# network on wrong labels:
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -185,16 +192,15 @@ chapter.figure(
         hue="alpha",
     ),
     "alpha_recorded",
-    caption="Centre error and accuracy against the share of wrong labels. "
-    + records.label("center_alpha"),
+    caption="Center loss at λ = 0.1 against the share of wrong labels: small network on "
+    "MNIST, with 95% intervals. " + records.label("center_alpha"),
     alt="Centre error and accuracy against label noise, with a line for each alpha",
 )
 
 # %% [markdown]
 # With a few wrong labels, a smaller α keeps the centres nearer the true means, as the paper claims.
-# It does so on clean labels too, since batches are noisy in any case, and accuracy hardly depends
-# on α. With a fifth of the labels wrong the drift takes over: the error is far larger, accuracy
-# drops, and the three rates cannot be told apart.
+# It does so on clean labels too, and in both cases accuracy hardly depends on α. With a fifth of the
+# labels wrong, the error is far larger, accuracy drops, and the three rates cannot be told apart.
 #
 # ## Without softmax
 #
@@ -203,58 +209,64 @@ chapter.figure(
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.features.feature_grid(
-        records.load("center_only", seed=0), title="center loss alone"
+        records.load("center_only", seed=0), title="Center loss alone"
     ),
     "center_only",
-    caption="Test features under center loss alone, from the first seed. "
-    + records.label("center_only"),
+    caption="Test features under center loss alone: small network on MNIST, seed 0. "
+    "Recorded in the study center_only.",
     alt="Features of all digits mixed together in a tiny region, marked as collapsed",
 )
 
 # %% [markdown]
-# Read the span that is printed under the axes: this is a speck, with the digits mixed inside it.
+# Read the span under the axes: all the digits are mixed inside a tiny speck. The other two seeds
+# collapse too.
 #
-# ## At the paper's scale
+# ## With the paper's network
 #
-# The authors' released example trains LeNets++ for 10,000 steps at λ = 0.01. Here is that
-# schedule with and without center loss, from the same start.
+# The authors' released code trains their network, LeNets++, for 10,000 steps at λ = 0.01. Here is
+# that schedule with and without center loss, from the same first weights.
 
 # %% tags=["hide-input", "recorded"]
-pictured = [
-    run for lam in (0, 0.01) for run in records.load("lenets_authors", lam=lam, seed=0)
-]
 chapter.figure(
-    plots.features.feature_grid(pictured),
+    plots.features.feature_grid(
+        [
+            run
+            for run in records.load("lenets_authors")
+            if run.settings["lam"] in (0, 0.01)
+        ]
+    ),
     "authors_recorded",
-    caption="Test features of LeNets++ on the authors' schedule. "
-    + records.label("lenets_authors"),
+    caption="Test features of LeNets++ on MNIST, on the authors' schedule, seed 0. "
+    "Recorded in the study lenets_authors.",
     alt="Long petals without center loss, and compact clusters around white centres with it",
 )
-recorded = records.table("lenets_authors", "lenets").query("lam in (0, 0.01)")
+recorded = topic.by_training().query("network == 'lenets++' and lam in (0, 0.01)")
 chapter.table(
-    stats.summary(recorded, ["schedule", "lam"], measures),
+    stats.summary(recorded, ["training", "lam"], measures),
     "measures_recorded",
-    "LeNets++. " + records.label("lenets_authors", "lenets"),
+    "Softmax loss alone (λ = 0) and with center loss, recorded on MNIST. The authors' "
+    "schedule has one seed at these λ. Ours has three, and ± gives their 95% interval.",
 )
 
 # %% [markdown]
-# This is the paper's picture. The petals have become dots on a ring, and the nearest class mean now
-# does as well as the classifier. Accuracy itself stays where it was. At this λ our short recipe
-# gets only part of the way: its `within_between` is larger. One run gives no interval, so the
-# verdicts below use the short recipe, at this chapter's default λ.
+# This is the paper's picture. The classes have become small clusters on a ring, and the nearest
+# class mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of
+# our short schedule leave the clusters looser. One run gives no interval, so the verdicts use the
+# short schedule, at λ = 0.1.
 #
 # ## Verdicts
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    claims.table(claims.features.center_loss()),
+    evidence.verdicts(topic.center_loss_claims()),
     "verdicts",
-    "Computed from LeNets++ at λ = 0.1. † From the small network.",
+    "Wen et al.'s claims about center loss. " + topic.THREE_SEEDS,
 )
+show.source(topic.center_loss_claims)
 
 # %% [markdown]
-# The paper sums both losses over the batch, where we average both, which keeps the meaning of λ. We
-# follow the paper's centre update, which its authors' code does not: see
+# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
+# verdict. We follow the paper's centre update, which the authors' code does not: see
 # [Departures](departures.md#center-loss).
 #
 # ## Exercises
@@ -289,6 +301,6 @@ chapter.table(
 # ```
 #
 # The centres never leave the origin, so the loss only penalises the length of each feature. The
-# classes still part by angle, with all ten white dots in the middle.
+# classes still separate by angle, with all ten white dots in the middle.
 #
 # </details>

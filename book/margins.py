@@ -9,35 +9,38 @@
 # %% [markdown]
 # # CosFace and ArcFace
 #
-# [Softmax loss](softmax.ipynb) tells classes apart by angle, and asks only that an image lie on the
-# right side of a boundary, and far from the origin. [Center loss](center_loss.ipynb) asks for more
-# with a second term, and [triplet loss](triplet.ipynb) with a margin, at the price of mining.
-# [CosFace (Wang et al., 2018)](references.md#wang-et-al-2018) and
-# [ArcFace (Deng et al., 2019)](references.md#deng-et-al-2019) put the margin into softmax loss
-# itself. Both claim that **a margin makes the classes more compact, and easier to tell apart.**
+# [Softmax loss](softmax.ipynb) asks only that the true class get the highest score. What if it had
+# to win by a *margin*? [CosFace (Wang et al., 2018)](references.md#wang-et-al-2018) and
+# [ArcFace (Deng et al., 2019)](references.md#deng-et-al-2019) ask for that, and claim that it makes
+# the classes more compact and easier to tell apart.
+#
+# On ten digits in two dimensions, **a small margin makes no clear difference, and a large one can do
+# harm.** That shows how the losses work, and is a weak test of papers about faces.
+# [A later chapter](unseen.ipynb) tests them on classes that training never saw.
 
 # %% tags=["hide-input"]
-import numpy as np
-import pandas as pd
 import torch
 
-from lossbook import mnist, plots, show, stats
+from lossbook import evidence, mnist, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, records
-from lossbook.evidence.claims import margins
+from lossbook.evidence import records
 from lossbook.losses import ArcFaceLoss, CosFaceLoss, MarginLoss
 from lossbook.runs import table
 
-chapter = Chapter("margins")
+chapter = Chapter("margins", mnist.Config)
+topic = evidence.topic("margins")  # book/studies/margins.py
+features = evidence.topic("features")
 
 # %% tags=["parameters"]
 losses = ["cosface", "arcface"]  # the losses to train
 scale = 10.0  # s, which turns cosines into logits
 margin = 0.1  # m: off the cosine for cosface, onto the angle (radians) for arcface
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+size = 28  # the side to which images are resized, in pixels
+augment = None  # None, or flip_crop for random flips and crops of training images
 width = 2  # the number of feature dimensions
-network = "small"  # small or lenets++
-schedule = "short"  # short (our recipe) or authors (Wen's 10,000 steps of SGD)
+network = "small"  # small, lenets++, conv4 or resnet
+schedule = "short"  # short (ours, a few epochs) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
@@ -48,16 +51,16 @@ demos = True  # also make the runs that only illustrate, and the replay
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## The losses
 #
-# Softmax's score for class $j$ is $\lVert w_j \rVert \, \lVert x \rVert \cos\theta_j$, where
-# $\theta_j$ is the angle between the feature and that class's weight. A network can lower the loss
-# just by making its features longer, which is what draws the petals. So first take both lengths
-# away, and put a fixed scale $s$ in their place. Then handicap the true class $y$:
+# A linear classifier's score for class $j$ is $\lVert w_j \rVert \, \lVert x \rVert \cos\theta_j$,
+# where $\theta_j$ is the angle between the feature vector $x$ and that class's weight $w_j$. A network
+# can lower softmax loss just by making its features longer. So first remove both lengths, and put a
+# fixed scale $s$ in their place. Then lower the cosine of the true class $y$ to $\psi$:
 #
 # $$
 # L = -\log \frac{e^{s\,\psi}}{e^{s\,\psi} + \sum_{j \ne y} e^{s \cos\theta_j}},
@@ -70,150 +73,140 @@ p = chapter.check(globals())
 # \end{cases}
 # $$
 #
-# The true class now has to win by the margin $m$. The two losses differ in nothing else, and at
-# $m = 0$ they are the same.
+# The true class now has to win by the margin $m$. At $m = 0$ the two losses are the same.
 
 # %% tags=["remove-input"]
 show.source(MarginLoss, CosFaceLoss, ArcFaceLoss)
 
 # %% [markdown]
-# The margin needs the label, so it belongs to training alone. `scores`, which predicts, takes no
+# The margin needs the label, so it applies in training alone. `scores`, which predicts, takes no
 # label.
 #
 # Check it by hand, with $s = 10$ and two class weights along the axes. The feature $(3, 4)$ has the
 # cosines 0.6 and 0.8, and belongs to the second class. With no margin it costs
 # $\log(1 + e^{6 - 8}) \approx 0.13$. CosFace at $m = 0.2$ lowers 0.8 to 0.6, a tie, which costs
 # $\log 2 \approx 0.69$. ArcFace widens the angle from 0.64 to 0.84 radians, whose cosine is 0.665,
-# and so charges $\log(1 + e^{6 - 6.65}) \approx 0.42$.
+# and so costs $\log(1 + e^{6 - 6.65}) \approx 0.42$.
 
 # %%
-for kind, m in [(CosFaceLoss, 0), (CosFaceLoss, 0.2), (ArcFaceLoss, 0.2)]:
-    loss = kind(classes=2, width=2, scale=10, margin=m)
+x, y = torch.tensor([[3.0, 4.0]]), torch.tensor([1])
+for Loss, m in [(CosFaceLoss, 0), (CosFaceLoss, 0.2), (ArcFaceLoss, 0.2)]:
+    loss = Loss(classes=2, width=2, scale=10, margin=m)
     loss.classifier.weight.data = torch.eye(2)
-    print(
-        f"{kind.__name__}, m = {m}: {loss(torch.tensor([[3.0, 4.0]]), torch.tensor([1])):.2f}"
-    )
+    print(f"{Loss.__name__}, m = {m}: {loss(x, y):.2f}")
 
 # %% [markdown]
-# ## Beside the other three
+# ## Beside the other losses
 #
-# Under one seed, every loss has the same start and the same batches. Softmax, center and triplet
-# loss keep the defaults of their chapters.
+# We train these beside softmax, [center](center_loss.ipynb) and [triplet](triplet.ipynb) loss, all
+# from the same weights and on the same batches.
 
 # %%
-asked = p.configs(mnist.Config, replay=p.demos)
-others = [
-    name for name in ("softmax", "center", "triplet") if p.demos and name not in p.losses
-]
-runs = mnist.train_all([asked[0].replace(loss=name) for name in others] + asked)
+configs = p.configs(mnist.Config, replay=p.demos)
+earlier = ["softmax", "center", "triplet"] if p.demos else []
+others = [configs[0].replace(loss=name) for name in earlier if name not in p.losses]
+runs = mnist.train_all(others + configs)
 results = chapter.results(runs[len(others) :])
-pictured = [run for run in runs if run.settings["seed"] == p.seeds[0]]
-
-# %% [markdown]
-# To see what a run has learned, ask it to classify every point of the plane.
-
-
-# %%
-def classify(run, points):
-    points = torch.from_numpy(points)
-    scores = run.objective.scores(points)
-    if scores is None:  # With no classifier, the nearest class mean wins.
-        scores = -torch.cdist(points, torch.from_numpy(run["class_means"]))
-    return scores.argmax(dim=1).numpy()
-
 
 # %% tags=["hide-input"]
+pictured = [run for run in runs if run.settings["seed"] == p.seeds[0]]
 chapter.figure(
-    plots.regions.decision_regions(pictured, classify),
+    topic.decision_regions(pictured),
     "regions",
-    caption="Test features, trained live. At width 2, the tint is the class that a point would get.",
+    caption="Test features under each loss. Any background colour is the class predicted "
+    "there. " + features.live(pictured),
     alt="Scatter plots of features by class under each loss, over the regions of the classes",
 )
 measures = ["accuracy", "knn_accuracy", "within_between"]
-chapter.table(stats.summary(table(runs), ["loss"], measures), "live", "Live.")
+chapter.table(
+    stats.summary(table(runs), ["loss"], features.scores(runs, measures)),
+    "live",
+    "Test scores under each loss. " + features.live(runs),
+)
 
 # %% [markdown]
-# In the plane, a classifier with no bias cuts wedges that meet at the origin, whichever loss
-# trained it. What differs is where in its wedge a class lies. The margin losses see only a
-# feature's direction, so we draw and measure their features at unit length, as we do triplet's.
-# That alone flatters `within_between`, since it throws away the spread along each petal. The fair
-# control for the margin is the same loss at $m = 0$, which comes [below](#the-margin-swept).
+# In two dimensions, a classifier with no bias cuts the plane into wedges, whichever loss trained it.
+# What differs is where in its wedge a class lies. The margin losses see only a feature's direction,
+# so we draw and [measure](softmax.ipynb#measuring-the-spread) their features at unit length. That
+# alone lowers the within / between spread, since it discards all variation in length. The fair
+# control for the margin is the same loss at $m = 0$, which comes [below](#varying-the-margin).
 #
-# ## The wedges move too
-#
-# A classifier's weights are learned with the features, so its boundaries turn to meet the classes.
-# On the website you can play this, and see the image behind any dot.
+# ## The boundaries move too
 
 # %% tags=["hide-input"]
 if p.demos:
     chapter.replay(
         pictured[len(others) :],
         "replay",
-        "Test features during the live runs. "
-        "At width 2, the tint is the class that a point would get.",
+        "Test features during training. Any background colour is the class predicted "
+        "there. " + features.live(pictured),
     )
 
 # %% [markdown]
-# Watch the neighbourhood of a boundary. An image that is only just on the right side of it has not
-# yet won by the margin, so the loss keeps pushing it away.
+# The classifier is learned with the features, so its boundaries turn to meet the classes. An image
+# just on the correct side of a boundary has not yet won by the margin, so the loss keeps pushing it
+# away.
 #
 # ## The band that the margin keeps clear
 #
-# A direction is inside the margin if its best class would lose once handicapped. An image there is
-# charged as if it were wrong, even when it is right.
+# A direction is *inside the margin* if lowering its highest cosine to $\psi$ would change the
+# predicted class. The loss treats an image there as misclassified, even when it is not.
 
 
 # %%
 def inside_margin(run, points):
-    best, second = run.objective.scores(torch.from_numpy(points)).topk(2).values.T
-    return (run.objective.head.lowered(best) < second).numpy()
+    best, second = run.objective.scores(points).topk(2).values.T
+    return run.objective.head.lowered(best) < second
 
 
 # %% tags=["hide-input"]
 with_margin = [run for run in pictured if run.settings["loss"] in ("cosface", "arcface")]
 if p.width == 2 and with_margin:
     chapter.figure(
-        plots.regions.unrolled(with_margin, grey=inside_margin),
+        topic.unrolled(with_margin, grey=inside_margin),
         "bands",
-        caption="The circle of the live runs, unrolled. Grey directions are inside the margin.",
+        caption="The angles of the test features of each class. Grey directions are inside "
+        "the margin. " + features.live(with_margin),
         alt="Histograms of the angles of test features by class, with grey bands between classes",
     )
 else:
-    show.text("The bands are drawn for cosface and arcface at width 2.")
+    show.text("The bands are drawn only for CosFace and ArcFace at width 2.")
 
 # %% [markdown]
-# A decision boundary runs down the middle of each band. Note the log scale, which lets single
-# images show. ArcFace's band is $m$ radians wide, wherever there is room for it. CosFace's depends
-# on how far apart the two weights are, because the cosine of a small angle changes slowly. With ten
-# evenly spaced classes and a small $m$ it is about three times as wide, so equal values of $m$ are
-# not equal handicaps.
+# A decision boundary runs down the middle of each band, and the log scale lets single images show.
+# ArcFace's band is $m$ radians wide, wherever there is room for it. CosFace's is wider where two
+# weights are close, because the cosine of a small angle changes slowly. With ten evenly spaced
+# classes and a small $m$, it is about three times as wide as ArcFace's. So the same $m$ asks more of
+# CosFace.
 #
-# ## The margin, swept
+# ## Varying the margin
 #
 # On faces, in 512 dimensions, ArcFace's authors use $s = 64$ and $m = 0.5$, and find 0.35 best for
-# CosFace. A circle has far less room: ten classes on it are 0.63 radians apart. The recorded study
-# goes from no margin up to theirs, at $s = 10$.
+# CosFace. A circle has far less room: ten classes on it are 0.63 radians apart. This
+# [recorded study](evidence.ipynb#the-studies) goes from no margin up to theirs, at $s = 10$.
 
 # %% tags=["hide-input", "recorded"]
-swept = records.table("margins")
+recorded = records.table("margins")
+caption = (
+    "Test accuracy and spread against the margin: small network on MNIST, 2-D features, "
+    "with 95% intervals. " + records.label("margins")
+)
 chapter.figure(
-    plots.trends.against(swept, "margin", ["accuracy", "within_between"], hue="loss"),
+    plots.trends.against(recorded, "margin", ["accuracy", "within_between"], hue="loss"),
     "swept",
-    caption="The small network on MNIST, with 95% intervals. " + records.label("margins"),
+    caption=caption,
     alt="Accuracy and scale-free spread against the margin, for CosFace and ArcFace",
 )
-summary = stats.summary(
-    swept, ["loss", "margin"], ["accuracy", "knn_accuracy", "within_between"]
-)
-chapter.table(summary, "swept", "The same, as numbers.")
+chapter.table(stats.summary(recorded, ["loss", "margin"], measures), "swept", caption)
 
 # %% [markdown]
-# A small margin moves neither measure by more than the seeds do. For a sense of that noise, compare
-# the two rows at $m = 0$: they are the same loss, and only rounding sends their runs apart.
+# Margins up to 0.2 change neither accuracy nor spread by more than the noise between seeds. For a
+# sense of that noise, compare the two rows at $m = 0$: they are the same loss, and only rounding
+# makes their runs differ. ArcFace at 0.35 is slightly more accurate than with no margin, with each
+# seed, but that is the best of eight comparisons.
 #
-# A large margin does harm: CosFace loses accuracy with every seed at the two widest, and ArcFace
-# with one seed at the widest. (Three seeds that far apart give an interval that reaches past 100.)
-# The angles show what goes wrong.
+# A large margin does harm: CosFace loses accuracy with every seed at the two largest, and ArcFace
+# with one seed at the largest. The angles show what goes wrong.
 
 # %% tags=["hide-input", "recorded"]
 chosen = [
@@ -221,60 +214,51 @@ chosen = [
     *records.load("margins", seed=0, margin=0.35),
 ]
 chapter.figure(
-    plots.regions.unrolled(chosen, title="{loss}, m = {margin:g}"),
+    topic.unrolled(chosen, title="{loss}, m = {margin:g}"),
     "swept_angles",
-    caption="Angles of test features, from the first seed. " + records.label("margins"),
+    caption="The angles of the test features of each digit: small network on MNIST, seed 0. "
+    "Recorded in the study margins.",
     alt="Histograms of the angles of test features by digit, with no margin and a wide one",
 )
-
-# %% [markdown]
-# Where a margin cannot be met by all ten classes, as in CosFace's panel, the network gives some of
-# them up. They crowd together, which leaves the others room to meet it. Each class stays narrow, so
-# `within_between` does not notice.
-#
-# Where the margin fits, as in the last panel, the peaks do get narrower. `within_between` misses
-# that too. It is a mean of squares, ruled by the few images that land on another digit's peak. A
-# median ignores those.
-
-# %% tags=["hide-input", "recorded"]
-medians = []
-for run in records.load("margins", seed=0):
-    features, labels = run["test_features"], run["test_labels"]
-    own_mean = mnist.measures.class_means(features, labels)[labels]
-    median = np.median(np.linalg.norm(features - own_mean, axis=1))
-    medians.append(run.settings | {"median": median})
 chapter.table(
-    pd.DataFrame(medians).pivot(index="margin", columns="loss", values="median"),
+    topic.medians(),
     "medians",
-    "The median distance from a test feature to its class's mean, in the first seed.",
+    "The median distance from a unit-length test feature to its class mean: small network "
+    "on MNIST, seed 0. Recorded in the study margins.",
 )
 
 # %% [markdown]
-# The median falls as the margin grows to 0.2, as the papers would expect, and then levels off. But
-# it is one seed, and we chose the measure after seeing the pictures, so it plays no part in the
-# verdicts.
+# When all ten classes cannot meet the margin, as in CosFace's panel, some of them crowd together,
+# which leaves the others room. Each class stays narrow, so the spread does not show the failure.
+#
+# When they can, as in the last panel, the peaks do get narrower. The spread misses that too: it is a
+# mean of squares, dominated by the few images that land on another digit's peak. The median distance
+# ignores those. It falls as the margin grows to 0.2, as the papers would expect, and then levels
+# off. But only one seed kept its features, and we chose this measure after seeing the pictures, so
+# it gets no verdict.
 #
 # ## Verdicts
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    claims.table(margins.cosface_and_arcface()),
+    evidence.verdicts(topic.claims()),
     "verdicts",
-    "Computed from the small network. " + records.label("margins"),
+    "The claims of CosFace and ArcFace, tested on ten digits. ± gives the 95% interval. "
+    + records.label("margins"),
 )
+show.source(topic.claims)
 
 # %% [markdown]
-# On digits in the plane, the default margin moves accuracy by less than a point, if at all, which
-# [our rule](evidence.ipynb#the-rule-for-verdicts) calls not replicated. Three seeds cannot tell
-# whether it lowers the spread. That is a small test of a large claim. The papers train on thousands
-# of people in hundreds of dimensions, and are scored on people whom training never saw.
-# [Unseen classes](unseen.ipynb) comes closer to that. See also
-# [Departures](departures.md#cosface-and-arcface).
+# The code above computes each claim. A margin of 0.1 changes accuracy by less than a point, if at
+# all, which [our rule](evidence.ipynb#the-rule-for-verdicts) calls "not supported here". Three seeds
+# cannot tell whether it lowers the spread. The papers train on thousands of people in hundreds of
+# dimensions, and are scored on people whom training never saw. [Unseen classes](unseen.ipynb#verdicts)
+# comes closer to that, and [Departures](departures.md#cosface-and-arcface) lists the differences.
 #
 # ## Exercises
 #
 # **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on the weight
-# of its own class. What is the widest margin that it still meets, under each loss?
+# of its own class. What is the largest margin that it still meets, under each loss?
 #
 # <details><summary>Solution</summary>
 #
@@ -292,8 +276,8 @@ chapter.table(
 # step = 2 * math.pi / 10
 # angles = step * torch.arange(10)
 # weights = torch.stack([angles.cos(), angles.sin()], dim=1)
-# for kind, margin in [(CosFaceLoss, 1 - math.cos(step)), (ArcFaceLoss, step)]:
-#     loss = kind(classes=10, width=2, scale=10, margin=margin)
+# for Loss, margin in [(CosFaceLoss, 1 - math.cos(step)), (ArcFaceLoss, step)]:
+#     loss = Loss(classes=10, width=2, scale=10, margin=margin)
 #     loss.classifier.weight.data = weights
 #     print(f"m = {margin:.2f}: {loss(weights, torch.arange(10)):.3f} against {math.log(3):.3f}")
 # ```
@@ -328,7 +312,7 @@ chapter.table(
 # papermill book/margins.ipynb out.ipynb -p losses cosface -p margin 0.35 -p width 16 -p demos false
 # ```
 #
-# The lack of room. In 16 dimensions ten weights can all be at right angles, where a feature on its
-# own weight wins by a whole unit of cosine, and the accuracy comes back.
+# The lack of room. In 16 dimensions ten weights can all be at right angles, so that a feature on its
+# own weight wins by a cosine of 1 against 0, and the accuracy comes back.
 #
 # </details>

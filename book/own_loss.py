@@ -9,25 +9,31 @@
 # %% [markdown]
 # # Your own loss
 #
-# A loss is a few lines, and everything around it is already here. This chapter puts new losses
-# beside the book's, with no edit to the package. A loss that you define is **never cached**, so
-# after you edit it, you cannot be shown its old result.
+# How do you try a loss that the book does not have? **Write it as a function or a small class, and
+# pass it to the same trainer.** This chapter does that three times, with no edit to the package. A
+# loss that you define is never cached, so an edit to it always shows in the results.
+#
+# For a whole replication, with its own measure, recorded study and verdict, follow the worked example
+# in [Saying "unknown"](unknowns.ipynb).
 
 # %% tags=["hide-input"]
 import torch
 import torch.nn.functional as F
 
-from lossbook import mnist, osda, plots, stats
+from lossbook import evidence, mnist, osda, plots, stats
 from lossbook.chapter import Chapter
 from lossbook.runs import table
 
-chapter = Chapter("own_loss")
+chapter = Chapter("own_loss", mnist.Config, osda.Config)
+topic = evidence.topic("features")  # book/studies/features.py
 
 # %% tags=["parameters"]
 temperature = 1.0  # T, a setting of the proxy loss below
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+size = 28  # the side to which images are resized, in pixels
+augment = None  # None, or flip_crop for random flips and crops of training images
 width = 2  # the number of feature dimensions
-network = "small"  # small or lenets++
+network = "small"  # small, lenets++, conv4 or resnet
 epochs = 1  # passes over the images
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
@@ -38,15 +44,15 @@ device = "auto"  # auto, cpu, cuda, cuda:N or mps
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## A loss on features
 #
 # Write a function that takes the features and labels of `B` images, with the shapes `(B, width)`
-# and `(B,)`, and returns one number. This one works on pairs. It pulls images of one class
-# together, and pushes others apart until their distance $d$ is 1:
+# and `(B,)`, and returns one number. This *contrastive loss* pulls images of one class together, and
+# pushes others apart until their distance $d$ is 1:
 #
 # $$
 # L = \operatorname*{mean}_{\text{same class}} d^2 + \operatorname*{mean}_{\text{different classes}} \max(0, 1 - d)^2 .
@@ -55,6 +61,8 @@ p = chapter.check(globals())
 
 # %%
 def contrastive(features, labels):
+    known = labels >= 0  # An image with no class has the label -100.
+    features, labels = features[known], labels[known]
     distance = torch.cdist(features, features)
     same = labels[:, None] == labels
     pull = distance[same].square().mean()
@@ -67,13 +75,13 @@ own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 # %% [markdown]
 # ## A loss with settings and weights
 #
-# For more than that, write a class. Its annotated attributes are its settings, and become columns
-# of the results. `build` makes its weights, which the run's seed draws and the optimiser trains.
-# `scores` says how it classifies, and earns it an `accuracy`. The book's own losses are
-# [written this way](manual/api.md#your-own-feature-loss).
+# For more than that, write a class, [as the book's own losses do](manual/api.md#your-own-feature-loss).
+# Its annotated attributes are its settings, and become columns of the results. `build` makes its
+# weights, which the optimiser trains. `scores` says how it classifies, so that accuracy can be
+# measured.
 #
-# This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near it is. A
-# lower temperature $T$ sharpens the probabilities:
+# This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near its proxy is
+# to the feature $x$. A lower temperature $T$ sharpens the probabilities:
 #
 # $$
 # L = -\log \operatorname{softmax}_y \big( -\lVert x - q_j \rVert^2 / T \big) .
@@ -98,40 +106,44 @@ own += mnist.train_all(p.configs(mnist.Config, loss=Proxy))
 
 # %% [markdown]
 # `temperature` has a line in the parameters cell, so [papermill](manual/running.md#with-papermill)
-# can set it and a [sweep](manual/sweeps.md) can vary it. To give a loss a chapter of its own, start
-# with `lossbook new NAME`.
+# can set it and a [sweep](manual/sweeps.md) can vary it. `lossbook new NAME` starts a chapter for a
+# loss of your own.
 #
 # Now train softmax, center and triplet loss in the same way, and compare.
 
 # %%
-names = ["softmax", "center", "triplet"]
-runs = (
-    mnist.train_all(c for name in names for c in p.configs(mnist.Config, loss=name)) + own
-)
+runs = []
+for name in ("softmax", "center", "triplet"):
+    runs += mnist.train_all(p.configs(mnist.Config, loss=name))
+runs += own
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.features.feature_grid(runs[:: len(p.seeds)]),
+    plots.features.feature_grid(runs[:: len(p.seeds)], columns=3),
     "own_features",
-    caption="Test features under three of the book's losses and two new ones. Live.",
+    caption="Test features under three of the book's losses and two new ones. "
+    + topic.live(runs[:1]),
     alt="Five scatter plots of features by class, one for each loss",
 )
 measures = ["accuracy", "nearest_center_accuracy", "knn_accuracy", "within_between"]
-chapter.table(stats.summary(table(runs), ["loss"], measures), "own_features", "Live.")
+chapter.table(
+    stats.summary(table(runs), ["loss"], topic.scores(runs, measures)),
+    "own_features",
+    "Test scores under each loss. " + topic.live(runs),
+)
 
 # %% [markdown]
-# Look for what each loss leaves free. Nothing ties the proxies to a ring, so a class may sit in the
-# middle. The triplet and contrastive losses have no classifier, and so no `accuracy`. The new
-# losses inherit a learning rate that was chosen for the others, so this is a first look and not a
-# fair contest.
+# Nothing ties the proxies to a ring, so a class may sit in the middle. The triplet and contrastive
+# losses have no classifier, so compare them by the [other measures](softmax.ipynb#measuring-the-spread).
+# The learning rate was chosen for the book's losses, so this is a first look, and no fair comparison.
 #
 # ## A boundary loss
 #
-# A [boundary loss](boundary_losses.ipynb#a-game-about-one-probability) acts on $p$, the probability
-# that an image is of an unknown class. It takes the logits $z$ of $p$ and the boundary $t$, and
-# returns one loss for each $z$. The squared error $4 (p - t)^2$ differs from bce, the binary
-# cross-entropy, in that its gradient fades as $p$ nears 0 or 1. Any further argument with a default
-# is a setting.
+# In open-set adaptation, a [boundary loss](boundary_losses.ipynb#adversarial-training) acts on $p$,
+# the probability that an image is of an unknown class. It takes the logits $z$ of $p$ and a target
+# value $t$, and returns one loss for each $z$. Any further argument with a default is a setting. The
+# usual loss is binary cross-entropy (BCE). Here we try the squared error $4 (p - t)^2$, whose gradient
+# fades as $p$ nears 0 or 1.
 
 
 # %%
@@ -143,26 +155,26 @@ adapted = osda.train_all(p.configs(osda.Config, loss="bce"))
 adapted += osda.train_all(p.configs(osda.Config, loss=squared_error))
 
 # %% tags=["hide-input"]
+trained = f"Trained live on Office-31, from Amazon to Webcam, for {p.steps:,} steps"
 chapter.figure(
     plots.adaptation.unknown_histograms(adapted[:: len(p.seeds)], known=10),
     "own_boundary",
-    caption="p(unknown) on Office-31's task A-W, under bce and the new loss. Live.",
+    caption="The probability of unknown for each target image, under each loss. "
+    f"{trained}, {topic.seeds_of(adapted[:1])}",
     alt="Histograms of the probability of unknown, for known and unknown images, under two losses",
 )
 chapter.table(
     stats.summary(table(adapted), ["loss"], ["os_star", "unk", "hos"]),
     "own_boundary",
-    "Live.",
+    "Mean recall of the known classes (OS*), recall of unknown images (UNK), and their "
+    f"harmonic mean (HOS). {trained}, {topic.seeds_of(adapted)}",
 )
 results = chapter.results(runs + adapted)
 
 # %% [markdown]
-# Compare how far each loss parts the two kinds of image, and then
-# [the scores](digits.ipynb#five-scores). An image is called unknown when unknown is its likeliest
-# class, which can happen well below $p = 0.5$. So `unk` can be far higher than the right half of a
-# histogram suggests.
-#
-# Before you call a new loss better, vary its weight, as
+# Compare how well each loss separates known from unknown images. An image is called unknown when
+# that is its likeliest class, which can happen well below $p = 0.5$. So UNK can be far higher than
+# the right half of a histogram suggests. Before you call a new loss better, vary its weight, as
 # [we did for symmetric KL](osda_sensitivity.ipynb#a-fair-contest).
 #
 # ## Exercises
@@ -171,7 +183,7 @@ results = chapter.results(runs + adapted)
 #
 # <details><summary>Solution</summary>
 #
-# Only the pull remains, so the run collapses, as center loss does on its own, and says so.
+# Only the pull remains, so the features collapse to a point, and the run's status says so.
 #
 # ```python
 # import torch
@@ -189,7 +201,7 @@ results = chapter.results(runs + adapted)
 #
 # </details>
 #
-# **2.** One seed cannot tell a better loss from a lucky run. Get intervals.
+# **2.** One seed cannot tell a better loss from a lucky run. Repeat the chapter with three.
 #
 # <details><summary>Solution</summary>
 #
@@ -197,6 +209,6 @@ results = chapter.results(runs + adapted)
 # papermill book/own_loss.ipynb out.ipynb -p seeds '[0,1,2]'
 # ```
 #
-# Each table now shows ± the half-width of a 95% interval. See how many of the gaps exceed it.
+# Each table now gives a 95% interval after ±. See how many of the differences exceed it.
 #
 # </details>

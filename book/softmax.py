@@ -9,33 +9,33 @@
 # %% [markdown]
 # # Softmax loss
 #
-# A classifier trained with softmax loss learns to tell classes apart. Does it also learn to put
-# images of one class *close together*? That matters whenever its *features*, the numbers that reach
-# its last layer, are reused, as in face recognition, where a new face is matched to its nearest
-# neighbour.
+# A classifier trained with softmax loss (cross-entropy) learns to tell classes apart. Does it also
+# put images of one class *close together*? That matters whenever its *features*, the numbers that
+# reach its last layer, are reused, as in face recognition, where a new face is matched to its
+# nearest neighbour.
 #
-# [Wen et al. (2016)](references.md#wen-et-al-2016) answered with a picture. They squeezed a digit
-# classifier through a layer of just two units, so that every image becomes a point that can be
-# plotted as it is. (We call the number of units the *width*.) Their claim: **the classes separate,
-# but each is widely spread.**
-#
-# The cells below set the chapter up, and gather its parameters in `p`. Change any of them and
-# [run it again](manual/running.md#in-jupyterlab).
+# It does not: **the classes separate, but each is widely spread.** [Wen et al.
+# (2016)](references.md#wen-et-al-2016) showed this with a digit classifier that has only two
+# features, so that every image is a point in the plane. This chapter repeats their picture on
+# MNIST, and measures the spread.
 
 # %% tags=["hide-input"]
 import torch
 
-from lossbook import losses, mnist, plots, show, stats
+from lossbook import evidence, losses, mnist, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, records
+from lossbook.evidence import records
 
-chapter = Chapter("softmax")
+chapter = Chapter("softmax", mnist.Config)
+topic = evidence.topic("features")  # book/studies/features.py
 
 # %% tags=["parameters"]
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+size = 28  # the side to which images are resized, in pixels
+augment = None  # None, or flip_crop for random flips and crops of training images
 width = 2  # the number of feature dimensions
-network = "small"  # small or lenets++
-schedule = "short"  # short (our recipe) or authors (10,000 steps of SGD)
+network = "small"  # small, lenets++, conv4 or resnet
+schedule = "short"  # short (ours, a few epochs) or authors (10,000 steps of SGD)
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
@@ -46,15 +46,15 @@ demos = True  # also replay the training
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## The loss
 #
-# A network maps an image to a feature $x$. A linear classifier gives each class $j$ a score
-# $w_j \cdot x + b_j$, and softmax turns the scores into probabilities. The loss is minus the log of
-# the probability of the true class $y$:
+# A network maps an image to a feature vector $x$, whose number of dimensions is the *width*. A
+# linear classifier gives each class $j$ a score $w_j \cdot x + b_j$, and softmax turns the scores
+# into probabilities. The loss is minus the log of the probability of the true class $y$:
 #
 # $$
 # L_S = -\log \frac{e^{w_y \cdot x + b_y}}{\sum_j e^{w_j \cdot x + b_j}}
@@ -64,15 +64,12 @@ p = chapter.check(globals())
 show.source(losses.SoftmaxLoss)
 
 # %% [markdown]
-# Our classifier drops the bias $b$, as Wen's does in these pictures. Without it, stretching $x$
-# multiplies every score by the same amount and cannot change which is highest. So a class is a
-# wedge with its tip at the origin, and **only the angle of a feature decides its class**. With a
-# bias, the regions could lie anywhere.
+# We train with no bias $b$, as Wen et al. do. Lengthening $x$ then multiplies every score by the
+# same amount, and cannot change which is highest. So **only the angle of a feature decides its
+# class**, and each class occupies a wedge with its tip at the origin.
 #
-# ## Three predictions, by hand
-#
-# Take four classes, of which the third is true. One prediction is right, one is wrong, and one is
-# badly wrong. Each costs minus the log of its third entry.
+# Check the loss by hand on four classes, of which the third is true. Each prediction below costs
+# minus the log of its third entry.
 
 # %%
 predictions = {
@@ -86,14 +83,14 @@ for name, probabilities in predictions.items():
     print(f"{name:>11}: −log {probabilities[2]} = {loss:.3f}")
 
 # %% [markdown]
-# Wrong costs more than right, and badly wrong costs most. Notice that the right answer still costs
-# something. The cheapest way to lower that cost is to push $x$ further from the origin, which
-# sharpens the probabilities. Nothing in the loss asks two images of one class to be near each
-# other.
+# Even the right answer costs something. The easiest way to lower that cost is to move $x$ further
+# from the origin, which sharpens the probabilities. Nothing in the loss asks two images of one
+# class to be near each other.
 #
-# ## The petals
+# ## Each class becomes a petal
 #
-# Now train a network with this loss, on MNIST by default, and plot the feature of each image.
+# Now train a network with this loss, and plot the feature of each image. `p` holds the chapter's
+# parameters, which [you can change](manual/running.md#in-jupyterlab).
 
 # %%
 runs = mnist.train_all(p.configs(mnist.Config, loss="softmax", replay=p.demos))
@@ -101,112 +98,107 @@ results = chapter.results(runs)
 
 # %% tags=["hide-input"]
 chapter.figure(
-    plots.features.petals(runs[0]),
+    topic.petals(runs[0]),
     "petals",
-    caption="Features under softmax loss, trained live. Each dot is an image.",
+    caption="Features under softmax loss. Each dot is an image. " + topic.live(runs[:1]),
     alt="Two scatter plots of features by class, for training and for test images",
 )
 
 # %% [markdown]
-# Look at the shape of each class. In two dimensions, a well-trained run draws a petal for each, and
-# they fan out from the origin, for test images as for training images. Compare the length of a
-# petal with the gap between two petals near the origin: two images of one class can be much further
-# apart than two images of different classes.
+# In two dimensions, a well-trained network stretches each class into a *petal* that points away from
+# the origin. Compare the length of a petal with the gap between two petals near the origin: two
+# images of one class can be much further apart than two images of different classes.
 #
 # ## How the petals grow
-#
-# With `replay=True`, a run keeps some fifty moments of its training. On the website you can play
-# them, or drag the slider.
 
 # %% tags=["hide-input"]
 if p.demos:
     chapter.replay(
         runs[:1],
         "replay",
-        "Test features during the live run. "
-        "At width 2, the tint is the class that a point would get.",
+        "Test features during training with softmax loss. Any background colour is the "
+        "class predicted there. " + topic.live(runs[:1]),
     )
 
 # %% [markdown]
-# Watch for two stages: the classes first have to find their directions, and can then stretch along
-# them. At the end, point at a dot that is far from its own class, or tap it. Would you have got
-# that image right? Then play again, and follow it.
-#
-# To keep a replay as a GIF, call `plots.replay.save_gif(runs[0], "softmax.gif")`.
+# Look for two stages: the classes first find their directions, and then stretch along them. To keep
+# the training as a GIF, call `plots.replay.save_gif(runs[0], "softmax.gif")`.
 #
 # ## Measuring the spread
 #
 # The chapters on features share these measures, all taken on test images.
 #
-# | Measure | Meaning |
-# |---|---|
-# | `accuracy` | How often the classifier is right, in percent |
-# | `nearest_center_accuracy` | How often the nearest class mean of the training images is right |
-# | `knn_accuracy` | How often a vote of the five nearest training features is right |
-# | `within` | Mean squared distance from an image to its class mean |
-# | `between` | Mean squared distance from an image's class mean to the overall mean |
-# | `within_between` | `within` / `between`: the spread, whatever the scale of the picture |
+# | Measure | Column in `results.csv` | Meaning |
+# |---|---|---|
+# | Accuracy | `accuracy` | How often the classifier is right |
+# | Nearest-centre accuracy | `nearest_center_accuracy` | How often the nearest class mean of the training images is right |
+# | 5-NN accuracy | `knn_accuracy` | How often a vote of the five nearest training images is right |
+# | Within-class spread | `within` | Mean squared distance from an image to its class mean |
+# | Between-class spread | `between` | Mean squared distance from an image's class mean to the overall mean |
+# | Within / between spread | `within_between` | Their ratio, which does not depend on the scale of the features |
 
 # %% tags=["hide-input"]
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
-chapter.table(stats.summary(results, ["loss"], measures), "measures", "Live.")
+chapter.table(
+    stats.summary(results, ["loss"], topic.scores(runs, measures)),
+    "measures",
+    "Test scores under softmax loss. " + topic.live(runs),
+)
 
 # %% [markdown]
-# If the classes were tight blobs, the nearest class mean would do as well as the classifier. The
-# gap between those two accuracies is the price of the petals.
+# If the classes were tight clusters, the nearest class mean would do as well as the classifier. So
+# the gap between those two accuracies shows how much the spread matters.
 #
-# ## At the paper's scale
+# ## With the paper's network
 #
-# The live run, trained as this page was built, uses a small network, and one run can be luck. Wen's
-# network, LeNets++, is six convolutions deep and too slow for a build, so its runs are
-# [recorded](evidence.ipynb#the-studies). We train it in two ways: by our `short` recipe, which
-# runs here for two epochs where the small network gets three, and by the `authors` schedule, which
-# is 10,000 steps of SGD.
-#
-# A *seed* fixes a run's first weights and its batches. Here and throughout, ± is the half-width of
-# a 95% interval over seeds. A single run has none.
+# The run above is *live*: it was trained when this page was built. Wen's network, LeNets++, has six
+# convolutions and is too slow for that, so its runs are [recorded](evidence.ipynb#the-studies). We
+# train it in two ways: for two epochs of our *short schedule*, and on the *authors' schedule*, which
+# is 10,000 steps of SGD. Most runs are repeated with several *seeds*, each of which fixes the first
+# weights and the order of the batches.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.features.feature_grid(
-        records.load("lenets", "lenets_authors", lam=0, seed=0),
-        title="schedule = {schedule}",
+        [
+            run.described(training=training)
+            for training in ("LeNets++, authors' schedule", "LeNets++, 2 epochs")
+            for run in records.load(*topic.TRAININGS[training], lam=0, seed=0)
+        ],
+        title="{training}",
     ),
     "petals_recorded",
-    caption="Test features of LeNets++ under softmax loss, from the first seed. "
-    + records.label("lenets", "lenets_authors"),
-    alt="Ten petals of 2-D features, after the short recipe and after the authors' schedule",
+    caption="Test features of MNIST under softmax loss, seed 0. Recorded in the studies "
+    "lenets_authors and lenets.",
+    alt="Ten petals of 2-D features, on the authors' schedule and on the short one",
 )
-recorded = stats.where(records.table("small", "lenets", "lenets_authors"), lam=0)
-recorded = recorded.assign(training=recorded.network + ", " + recorded.schedule)
 chapter.table(
-    stats.summary(recorded, ["training"], measures),
+    stats.summary(stats.where(topic.by_training(), lam=0), ["training"], measures),
     "measures_recorded",
-    records.label("small", "lenets", "lenets_authors"),
+    "Softmax loss on MNIST, in every recorded training. The authors' schedule has one "
+    "seed. The others have three, and ± gives their 95% interval.",
 )
 
 # %% [markdown]
-# Both schedules draw Wen's ten petals. The authors' schedule is about ten times as long, and yet
-# its one run gets fewer images right.
-# In every row the nearest class mean does worse than the classifier, though for LeNets++ the gap is
-# smaller on the authors' schedule.
+# Both schedules draw Wen's ten petals. In every row the nearest class mean does worse than the
+# classifier, although with either network the gap is smaller after the longer training. The
+# authors' schedule is about ten times as long as ours, and yet its one run is the least accurate.
 #
 # ## Verdicts
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    claims.table(claims.features.softmax()),
+    evidence.verdicts(topic.softmax_claims()),
     "verdicts",
-    "Computed from LeNets++ with the short recipe.",
+    "Wen et al.'s claims about softmax loss, on the short schedule. " + topic.THREE_SEEDS,
 )
+show.source(topic.softmax_claims)
 
 # %% [markdown]
-# Each verdict follows from its interval, by [one rule](evidence.ipynb#the-rule-for-verdicts). The
-# classes separate, and distance to the class mean tells them apart less well than angle does. The
+# The code above computes the two claims from the recorded runs, and
+# [one rule](evidence.ipynb#the-rule-for-verdicts) turns each interval into a verdict.
+# [Departures](departures.md#center-loss) lists where we differ from the paper. The
 # [next chapter](center_loss.ipynb) adds a term that pulls each class together.
-#
-# We follow the paper's network, from which its authors' code differs a little, and the verdicts
-# rest on a shorter schedule than theirs. [Departures](departures.md#center-loss) has the details.
 #
 # ## Exercises
 #

@@ -9,19 +9,18 @@
 # %% [markdown]
 # # The whole loop
 #
-# So far, one call has done all the training. This chapter opens it up: **a network, its batches,
-# its optimiser and center loss, in one cell of plain PyTorch.** Only the images come from the
-# package.
+# What does it take to train with [center loss](center_loss.ipynb) in your own code? Very little:
+# **one more term in the loss, and three lines that move the class centres.** This chapter writes
+# the network, the batches and the optimiser in one cell of plain PyTorch, and then shows the loop
+# that the rest of the book runs.
 
 # %% tags=["hide-input"]
-import numpy as np
-
-from lossbook import losses, mnist, plots, show, stats
+from lossbook import evidence, losses, mnist, plots, show, stats
 from lossbook.chapter import Chapter
 from lossbook.core import hardware
-from lossbook.runs import Run, as_arrays, near_chance
 
-chapter = Chapter("training_loop")
+chapter = Chapter("training_loop", mnist.Config, loss="center")
+topic = evidence.topic("features")  # book/studies/features.py
 
 # %% tags=["parameters"]
 lam = 0.1  # λ, the weight of the center loss
@@ -31,7 +30,7 @@ device = "auto"  # auto, cpu, cuda, cuda:N or mps
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 configs = p.configs(mnist.Config, loss="center", epochs=p.epochs or 2)
 __name__ = "training_loop"  # So that the last line of the script below does not run here.
@@ -39,14 +38,14 @@ __name__ = "training_loop"  # So that the last line of the script below does not
 # %% [markdown]
 # ## The script
 #
-# Copy this cell into a file, and it runs as it is.
+# Copy this cell into a file, and it runs as it is. Only MNIST's images come from the package.
 
 # %%
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from lossbook.images import idx
+from lossbook.core import idx
 
 
 def train(lam=0.1, epochs=2, seed=0, device="cpu", alpha=0.5):
@@ -95,19 +94,20 @@ if __name__ == "__main__":
     train()
 
 # %% [markdown]
-# Each step has three parts. The first computes $L_S + \lambda L_C$ on 128 random images. The second
-# is the usual gradient step, at a rate that falls to zero. The third moves the centres by
-# [Wen's rule](center_loss.ipynb#the-loss):
+# Each step has three parts. The first computes softmax loss plus λ times center loss, on 128 random
+# images. The second is the usual gradient step, with a learning rate that falls to zero. The third
+# moves the centre $c_j$ of each class towards its $n_j$ features in the batch,
+# [at the rate α](center_loss.ipynb#the-loss):
 #
 # $$
 # c_j \leftarrow c_j - \alpha \, \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j} .
 # $$
 #
-# Notice what the optimiser is not given. `centers` is a plain tensor, so no gradient moves it, and
-# λ has no say in how fast it moves.
+# The optimiser is not given `centers`. It is a plain tensor, so no gradient moves it, and λ has no
+# effect on how fast it moves.
 #
 # Check the third part by hand. Images of class 0 at $(2, 0)$ and $(4, 0)$ pull a centre at the
-# origin to $0.5 \cdot (6, 0) / 3 = (1, 0)$. The package's class agrees.
+# origin to $0.5 \cdot (6, 0) / 3 = (1, 0)$. The package's `CenterLoss` agrees.
 
 # %%
 x, y = torch.tensor([[2.0, 0.0], [4.0, 0.0]]), torch.tensor([0, 0])
@@ -123,56 +123,49 @@ print("packaged:", packaged.centers.tolist())
 # ## Run it
 
 # %%
-place = hardware.resolve(p.device)
-trained = [train(c.lam, c.epochs, c.seed, place) for c in configs]
-
+trained = [train(c.lam, c.epochs, c.seed, hardware.resolve(p.device)) for c in configs]
 
 # %% tags=["hide-input"]
-def as_run(config, features, labels, centers, accuracy):
-    status = "ok"
-    if not features.isfinite().all():
-        status, accuracy = "diverged", np.nan
-    elif near_chance(accuracy, mnist.measures.chance(labels.numpy())):
-        status = "chance"
-    settings = {
-        "loss": "center",
-        "seed": config.seed,
-        "lam": config.lam,
-        "epochs": config.epochs,
-    }
-    arrays = {"status": status, "accuracy": accuracy, "centers": centers.numpy()}
-    arrays |= {"test_features": features.numpy(), "test_labels": labels.numpy()}
-    return Run(settings, as_arrays(arrays), config.objective().title())
-
-
-runs = [as_run(config, *found) for config, found in zip(configs, trained, strict=True)]
+runs = [topic.script_run(c, *found) for c, found in zip(configs, trained, strict=True)]
 results = chapter.results(runs)
 chapter.figure(
     plots.features.feature_grid(runs[:1]),
     "features",
-    caption="Test features from the script, trained live. White dots are its centres.",
+    caption="Test features under center loss. White dots are the centres. "
+    + topic.live(runs[:1]),
     alt="A scatter plot of 2-D features by digit, with a centre for each",
 )
-chapter.table(stats.summary(results, ["lam"], ["accuracy"]), "accuracy", "Live.")
+chapter.table(
+    stats.summary(results, ["lam"], ["accuracy"]),
+    "accuracy",
+    "Test accuracy under center loss. " + topic.live(runs),
+)
 
 # %% [markdown]
-# Set this beside the pictures of the [previous chapter](center_loss.ipynb). The package's loop has
-# the same three parts, with a slightly deeper network and another optimiser,
-# [Muon](references.md#jordan-et-al-2024), which gets more out of each pass.
+# ## The book's own loop
+#
+# Every other chapter on features trains through this function, from `lossbook/mnist/train.py`. It
+# has the same parts. The loss, here called the *objective*, moves any centres when it is called.
+
+# %% tags=["remove-input"]
+show.source(mnist.train.fit)
+
+# %% [markdown]
+# By default it trains a slightly deeper network with another optimiser,
+# [Muon](references.md#jordan-et-al-2024), which learns more in each epoch.
+# [A tour of the code](manual/code.md) follows one run from its settings to its measures.
 #
 # ## Wen's network
 #
-# The studies at the paper's scale use its network, LeNets++. It is deeper and wider, and has no
-# BatchNorm. Its PReLU is a ReLU that learns a slope for negative inputs.
+# The recorded studies use LeNets++, from [the paper on center loss](references.md#wen-et-al-2016).
+# It is deeper and wider, and has no BatchNorm. Its PReLU is a ReLU that learns a slope for negative
+# inputs. On a CPU, its convolutions are computed in
+# [a quicker way](manual/speed.ipynb#why-it-is-quick) that gives the same outputs.
 
 # %% tags=["remove-input"]
 show.source(mnist.networks.lenets_plus_plus)
 
 # %% [markdown]
-# `FeatureNetwork` scales the pixels, and adds the linear layer to `width` features. `head_factor`
-# raises the classifier's learning rate in our short recipe. On a CPU, training swaps these
-# convolutions for [a quicker form](manual/speed.ipynb#why-it-is-quick) with the same outputs.
-#
 # ## Exercises
 #
 # **1.** Delete `.detach()` from the script. What goes wrong?
@@ -180,7 +173,7 @@ show.source(mnist.networks.lenets_plus_plus)
 # <details><summary>Solution</summary>
 #
 # The centres become part of the graph of the batch that moved them. The next `backward` tries to go
-# through that graph again, and PyTorch stops with an error.
+# through that graph again, and PyTorch stops with an error. Here it is in miniature:
 #
 # ```python
 # import torch
@@ -205,7 +198,7 @@ show.source(mnist.networks.lenets_plus_plus)
 # papermill book/training_loop.ipynb out.ipynb -p lam 0 -p out_dir out/plain
 # ```
 #
-# The petals of softmax loss return, with a centre in the middle of each. The centres follow the
-# features whatever λ is. Only the pull back towards them is gone.
+# The long petals of softmax loss return, with a centre in the middle of each. The centres follow the
+# features whatever λ is. Only the pull towards them is gone.
 #
 # </details>

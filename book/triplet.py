@@ -9,29 +9,35 @@
 # %% [markdown]
 # # Triplet loss
 #
-# Softmax and center loss both need a classifier. [FaceNet (Schroff et al.,
-# 2015)](references.md#schroff-et-al-2015) does without one, and trains on distances directly. Take
-# an *anchor* image, a *positive* of the same class and a *negative* of another, and ask that the
-# positive be the nearer by a margin. The claim: **distances fall within classes and grow between
-# them.**
+# Can a network learn useful features with no classifier at all? [FaceNet (Schroff et al.,
+# 2015)](references.md#schroff-et-al-2015) trains on distances directly. Take an *anchor* image, a
+# *positive* of the same class and a *negative* of another, and ask that the positive be nearer to
+# the anchor than the negative is, by a margin.
+#
+# On MNIST it works: **distances within classes shrink relative to those between classes**, and
+# accuracy is only a little below a classifier's. But training on the hardest triplets alone
+# collapses the features.
 
 # %% tags=["hide-input"]
 import torch
 
-from lossbook import losses, mnist, plots, show, stats
+from lossbook import evidence, losses, mnist, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, records
+from lossbook.evidence import records
 from lossbook.runs import table
 
-chapter = Chapter("triplet")
+chapter = Chapter("triplet", mnist.Config, loss="triplet")
+topic = evidence.topic("features")  # book/studies/features.py
 
 # %% tags=["parameters"]
 margin = 0.2  # how much nearer the positive must be, in squared distance
 mining = "semi-hard"  # semi-hard, all or hardest
 normalize = True  # scale features to unit length: in 2-D, onto a circle
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
+size = 28  # the side to which images are resized, in pixels
+augment = None  # None, or flip_crop for random flips and crops of training images
 width = 2  # the number of feature dimensions
-network = "small"  # small or lenets++
+network = "small"  # small, lenets++, conv4 or resnet
 epochs = None  # passes over the images; None takes the schedule's default
 lr = None  # peak learning rate; None takes the schedule's default
 batch_size = 128  # images in a step
@@ -42,14 +48,14 @@ demos = True  # also make the runs that only illustrate, and the replays
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## The loss
 #
-# With $d$ the *squared* distance between two features and $m$ the margin, a triplet of anchor $a$,
-# positive $p$ and negative $n$ costs
+# With $d$ the *squared* distance between two feature vectors and $m$ the margin, a triplet of anchor
+# $a$, positive $p$ and negative $n$ costs
 #
 # $$
 # \max\big(0,\; d(a, p) - d(a, n) + m\big).
@@ -58,7 +64,7 @@ p = chapter.check(globals())
 # A batch holds a vast number of triplets, and most soon cost nothing. *Mining* chooses the ones to
 # average over.
 #
-# | `mining` | Mean over |
+# | Mining | Mean over |
 # |---|---|
 # | `semi-hard` | Triplets in the right order but inside the margin: $d(a,p) < d(a,n) < d(a,p) + m$ |
 # | `all` | Every triplet |
@@ -99,15 +105,15 @@ for rule in ("semi-hard", "all", "hardest"):
 # ## The same loss, fast
 #
 # The number of triplets grows with the cube of the batch size, so the loop is too slow to train
-# with. The way out is to sort each anchor's negatives by distance. The negatives that count for a
-# positive are then one unbroken stretch of that row, and their $k$ costs add up to
+# with. Instead, sort each anchor's negatives by distance. The negatives that count for a positive
+# are then consecutive, and their $k$ costs add up to
 #
 # $$
-# k \, \big(d(a, p) + m\big) - \sum_{n \text{ in the stretch}} d(a, n).
+# k \, \big(d(a, p) + m\big) - \sum_{\text{those } n} d(a, n).
 # $$
 #
-# A binary search finds the ends of the stretch, and a running sum along the row gives the last
-# term. No triplet is ever listed.
+# A binary search finds the first and the last of them, and a cumulative sum gives the second term.
+# No triplet is ever listed. This is the function that trains:
 
 # %% tags=["remove-input"]
 show.source(losses.triplet_loss)
@@ -122,110 +128,104 @@ labels = torch.randint(4, [20], generator=generator)
 for rule in ("semi-hard", "all", "hardest"):
     plain = plain_triplet_loss(points, labels, margin=1, mining=rule)
     fast = losses.triplet_loss(points, labels, margin=1, mining=rule, normalize=False)
-    [gap] = torch.autograd.grad(plain - fast, points)
-    print(
-        f"{rule:>9}: plain {plain:.6f}, fast {fast:.6f}, gradients within {gap.abs().max():.0e}"
-    )
+    gap = torch.autograd.grad(plain - fast, points)[0].abs().max()
+    print(f"{rule:>9}: plain {plain:.6f}, fast {fast:.6f}, gradients within {gap:.0e}")
 
 # %% [markdown]
 # ## The circle and the plane
 #
-# FaceNet scales every feature to unit length. In 2-D that leaves only a circle, on which ten evenly
-# spaced classes are only $d = 2 - 2\cos 36° \approx 0.38$ from their neighbours. So we also train
+# FaceNet scales every feature vector to unit length. In 2-D that leaves only a circle, on which ten
+# evenly spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ from their neighbours. So we also train
 # with `normalize = False`, which leaves the features free in the plane.
 
 # %%
-asked = p.configs(mnist.Config, loss="triplet", replay=p.demos)
-other = [asked[0].replace(normalize=not p.normalize)] if p.demos else []
-runs = mnist.train_all(asked + other)
-results = chapter.results(runs[: len(asked)])
+configs = p.configs(mnist.Config, loss="triplet", replay=p.demos)
+other = [configs[0].replace(normalize=not p.normalize)] if p.demos else []
+runs = mnist.train_all(configs + other)
+results = chapter.results(runs[: len(configs)])
 run = runs[0]
 
 # %% tags=["hide-input"]
-pictured = [run, *runs[len(asked) :]]
+pictured = [run, *runs[len(configs) :]]
 chapter.figure(
     plots.features.feature_grid(pictured),
     "circle_and_plane",
-    caption="Test features under triplet loss, trained live.",
+    caption="Test features under triplet loss. " + topic.live(pictured),
     alt="Scatter plots of features by class, one for each run of triplet loss",
     slider=plots.sliders.replay_slider(pictured) if p.demos else None,
 )
 measures = ["nearest_center_accuracy", "knn_accuracy", "within_between"]
-chapter.table(stats.summary(table(runs), ["normalize"], measures), "measures", "Live.")
+chapter.table(
+    stats.summary(table(runs), ["normalize"], topic.scores(runs, measures)),
+    "measures",
+    "Test scores under triplet loss. " + topic.live(runs),
+)
 
 # %% [markdown]
-# On a circle, a class can only be an arc with two neighbours. Without unit length, look at where the
-# classes sit: with no classifier, nothing ties them to a ring around the origin. There is no
-# `accuracy` either, so we score by the nearest class mean and by nearest neighbours.
+# On a circle, a class can only be an arc with two neighbours. In the plane, nothing ties the classes
+# to a ring around the origin. With no classifier, we [measure](softmax.ipynb#measuring-the-spread)
+# accuracy by the nearest class mean, and by a vote of the five nearest training images (5-NN).
 #
 # ## Three losses, side by side
-#
-# Here are softmax, center and triplet loss, from the same start and on the same batches. On the
-# website, play them together. Point at a dot, or tap it, to find the same image in all three.
 
 # %% tags=["hide-input"]
 if p.demos:
-    earlier = mnist.train_all(
-        asked[0].replace(loss=name) for name in ("softmax", "center")
-    )
+    earlier = [configs[0].replace(loss=name) for name in ("softmax", "center")]
     chapter.replay(
-        [*earlier, run],
+        [*mnist.train_all(earlier), run],
         "side_by_side",
-        "Test features during three live runs. White dots are centres. "
-        "At width 2, the tint is the class that a classifier would give a point.",
+        "Test features during training, from the same weights and on the same batches. "
+        "White dots are centres. " + topic.live([run]),
     )
 
 # %% [markdown]
-# Softmax and center loss start with the same classifier, so compare the directions that their
-# classes take. Triplet loss has only distances to go by, and finds an order of its own.
+# [Softmax loss](softmax.ipynb) and [center loss](center_loss.ipynb) start with the same classifier,
+# so compare the directions that their classes take. Triplet loss has only distances to go by, and
+# finds an order of its own.
 #
 # ## Positive and negative pairs
 
 # %% tags=["hide-input"]
 if run.status != "diverged":
     chapter.figure(
-        plots.features.pair_histograms(
-            mnist.measures.pairs_early_and_late(run), run.status
-        ),
+        topic.pair_histograms(run),
         "pair_distances",
-        caption="Distances between pairs of test images, early in the live run and at its end.",
+        caption="Distances between pairs of test images, early in training with triplet "
+        "loss and at its end. " + topic.live([run]),
         alt="Histograms of squared distance, for pairs of one class and of different classes",
     )
 
 # %% [markdown]
-# Look at the overlap. Where the two histograms part, a single threshold on distance answers "are
-# these the same?", which is how FaceNet verifies a face.
+# Look at the overlap. Once the two histograms separate, a single threshold on distance answers "are
+# these two of the same class?", which is how FaceNet verifies a face.
 #
 # ## Why hardest mining collapses
 #
 # The hardest triplets look the most instructive. But early in training, an anchor's farthest
 # positive is nearly always further than its nearest negative, so $d(a,p) - d(a,n) > 0$. The
-# quickest way to lower a positive difference of distances is to shrink *all* distances. At the end
-# of that road every image is at one point, the loss equals the margin, and the gradient is zero.
+# quickest way to lower that difference is to shrink *all* distances. In the end every image is at
+# one point, the loss equals the margin, and the gradient is zero.
 #
 # A semi-hard triplet has $d(a,p) - d(a,n) < 0$, so shrinking would only raise its cost.
 
 # %% tags=["hide-input"]
 if p.demos:
-    brief = asked[0].replace(epochs=min(run.settings["epochs"], 0.5), replay=False)
+    brief = configs[0].replace(epochs=min(run.settings["epochs"], 0.5), replay=False)
     pair = mnist.train_all(
         brief.replace(mining=rule) for rule in ("semi-hard", "hardest")
     )
     chapter.figure(
-        plots.features.curves_and_features(
-            {run.settings["mining"]: run for run in pair}, p.margin, "margin"
-        ),
+        topic.collapse(pair),
         "collapse",
-        caption="Left: the loss in two brief live runs. Right: test features after hardest mining.",
+        caption="Triplet loss during training under two kinds of mining, and the test "
+        "features after hardest mining. " + topic.live(pair),
         alt="Loss curves for semi-hard and hardest mining, and the features of the hardest run",
     )
 
 # %% [markdown]
-# A loss that sits flat on the margin is the sign of collapse. The axes zoom in on whatever is left,
-# so a speck can look like a line: read the span that is printed under a collapsed panel. The book
-# marks a triplet run as *collapsed* when more than an eighth of the pairs from different classes
-# are closer together than a tenth of the margin. That also catches a run whose classes pile up on a
-# few points.
+# A loss that stays flat at the margin is the sign of collapse. The axes zoom in on whatever is left,
+# so read the span under a collapsed panel. We mark a run as *collapsed* when more than an eighth of
+# the pairs from different classes are closer than a tenth of the margin.
 #
 # ## Margin and mining, across seeds
 
@@ -233,26 +233,27 @@ if p.demos:
 chapter.table(
     stats.summary(records.table("triplet_mining"), ["mining", "margin"], measures),
     "mining",
-    "The small network, on the circle. " + records.label("triplet_mining"),
+    "Triplet loss on the unit circle: small network on MNIST. " + topic.THREE_SEEDS,
 )
 
 # %% [markdown]
-# Hardest mining collapses with every seed. A margin that is too wide fails in another way. Ten
-# classes cannot all be that far apart on a circle, so some are merged: the clusters stay tight, and
-# accuracy drops. `all` is less reliable than semi-hard mining, as its wide interval shows.
+# Hardest mining collapses with every seed. A margin of 0.8 fails in another way: ten classes cannot
+# all be that far apart on a circle, so the clusters stay tight but some merge, and accuracy drops.
+# Averaging over all triplets is less accurate than semi-hard mining with each seed, and far less
+# with one of them.
 #
-# ## The three losses at Wen's scale
+# ## The three losses on one network
 #
-# The recorded study gives every loss the same network, Wen's LeNets++, with the same seeds and two
-# epochs of our short recipe. Only triplet loss in the plane differs: it takes a quarter of the
-# learning rate.
+# This [recorded study](evidence.ipynb#the-studies) gives every loss the same seeds, two epochs and
+# the same network: LeNets++, from the paper on center loss.
 
 # %% tags=["hide-input", "recorded"]
 three = [run for run in records.load("lenets") if run.settings.get("lam", 0) in (0, 0.1)]
 chapter.figure(
     plots.features.feature_grid([run for run in three if run.settings["seed"] == 0]),
     "three_losses",
-    caption="Test features of LeNets++, from the first seed. " + records.label("lenets"),
+    caption="Test features of LeNets++ on MNIST, 2 epochs, seed 0. Recorded in the study "
+    "lenets.",
     alt="Softmax draws petals, center loss draws dots on a ring, and triplet loss draws arcs on "
     "the circle or blobs in the plane",
 )
@@ -260,59 +261,51 @@ named = table(run.described(loss=run.name) for run in three)
 chapter.table(
     stats.summary(named, ["loss"], ["accuracy", *measures]),
     "three_losses",
-    "The same, over all the seeds.",
+    "LeNets++ on MNIST, 2 epochs. Triplet loss has no classifier. " + topic.THREE_SEEDS,
 )
 
 # %% [markdown]
-# Nearest-centre accuracy is unfair to the long petals of softmax, so compare by `knn_accuracy` too.
-# On that measure triplet loss is a little behind, and more so in the plane, where the smaller rate
-# may be the cause. But the losses differ in the shape of the classes far more than in how many
-# images they get right.
+# Nearest-centre accuracy is unfair to the elongated classes of softmax loss, so compare by 5-NN
+# accuracy too. On that measure triplet loss is a little behind, and more so in the plane. But the
+# losses differ far more in the shape of the classes than in accuracy.
 #
-# Why the smaller rate? A semi-hard triplet always costs less when every distance grows, and no
-# layer of LeNets++ normalises its scale. In a trial at twice this rate, its features grew without
-# bound. On the circle, distances cannot grow in that way.
+# The run in the plane has a quarter of the others' learning rate, which may be why it is behind. A
+# semi-hard triplet always costs less when every distance grows, and LeNets++ has no normalisation
+# layer, so at a higher rate its features grow without bound.
+#
+# ## Judging the claim
+#
+# FaceNet's claim is that distances fall within classes and grow between them. Here are both.
+
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    topic.pair_distances(),
+    "pair_distances",
+    "Mean squared distance between two test images, within a class and between classes, "
+    "before and after training. LeNets++ on MNIST, recorded in the study lenets.",
+)
+
+# %% [markdown]
+# Read literally, the claim fails in the plane. An untrained network puts all the images close
+# together, so the distances within classes *rise*, with every seed. On the circle they rise with one
+# seed, and the mean distance between classes ends nearly the same for any balanced layout.
+#
+# So we judge the claim in a way that ignores scale: by the distance within classes divided by the
+# distance between them. We made this rule after we had seen the first results.
 #
 # ## Verdicts
-#
-# Read literally, the claim is about two distances. Here they are, before training and after it.
 
-# %% tags=["hide-input", "recorded"]
-triplets = table(
-    run.described(loss=run.name) for run in records.load("lenets", loss="triplet")
-)
-distances = {
-    "positive_start": "within, before",
-    "positive_last": "within, after",
-    "negative_start": "between, before",
-    "negative_last": "between, after",
-}
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    triplets.set_index(["loss", "seed"])[list(distances)].rename(columns=distances),
-    "pair_distances",
-    "Mean squared distances of pairs of test images, within a class and between classes. "
-    + records.label("lenets"),
-)
-
-# %% [markdown]
-# Neither distance is a fair test alone. An untrained network puts all the images close together, so
-# in the plane the distances within classes *rise* too, along with everything else. They can rise
-# on the circle as well. And there, every layout that is balanced about the origin has
-# nearly the same mean distance between classes, so that number says little about how good it is.
-#
-# So we judge the claim free of scale: by the distance within classes over the distance between
-# them, trained against untrained. We made this rule after we had seen the first results.
-
-# %% tags=["hide-input", "recorded"]
-chapter.table(
-    claims.table(claims.features.triplet()),
+    evidence.verdicts(topic.triplet_claims()),
     "verdicts",
-    "Computed from LeNets++. " + records.label("lenets"),
+    "FaceNet's claim about triplet loss. " + topic.THREE_SEEDS,
 )
+show.source(topic.triplet_claims)
 
 # %% [markdown]
-# FaceNet works in many dimensions, on faces, with batches of about 1,800. Two dimensions are far
-# more cramped, so take these as pictures of the mechanism. See
+# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
+# verdict. FaceNet works on faces, in many dimensions, so these runs show only the mechanism: see
 # [Departures](departures.md#triplet-loss).
 #
 # ## Exercises
@@ -323,7 +316,7 @@ chapter.table(
 # <details><summary>Solution</summary>
 #
 # `all` and `hardest` give the margin. `semi-hard` finds no triplet and gives 0. Every gradient is
-# zero, so no rule can climb out of a full collapse.
+# zero, so no kind of mining can recover from a full collapse.
 #
 # ```python
 # import torch
@@ -338,7 +331,7 @@ chapter.table(
 #
 # </details>
 #
-# **2.** A margin of 2 cannot be met by ten classes on the circle. Does it harm the free plane too?
+# **2.** Ten classes on the circle cannot meet a margin of 2. Does that margin harm the plane too?
 #
 # <details><summary>Solution</summary>
 #

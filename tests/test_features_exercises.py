@@ -128,4 +128,4 @@ def test_own_loss_1(solution):
 
 def test_own_loss_2(solution):
     results = table(solution.runs(mnist, loss="softmax", images=2000))
-    assert "±" in stats.summary(results, ["loss"], ["accuracy"]).accuracy.item()
+    assert "±" in str(stats.summary(results, ["loss"], ["accuracy"]).accuracy.item())

@@ -1,12 +1,19 @@
-"""Softmax, center and triplet loss on MNIST: the recorded studies, and the claims that they test."""
+"""Softmax, center and triplet loss on MNIST: studies, claims, and the chapters' own figures."""
 
-from itertools import product
+from itertools import islice, product
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 
 from lossbook import losses, mnist, stats
 from lossbook.evidence import Claim, compare, compare_seeds, grid, records
+from lossbook.labels import label
+from lossbook.mnist import batches
+from lossbook.plots import features as draw
+from lossbook.plots import style
+from lossbook.runs import Run, as_arrays, status
 from lossbook.stats import by_seed, where
 
 # The studies
@@ -186,7 +193,46 @@ def small_network_claims():
         yield from (claim for claim in claims(SMALL) if claim.studies == SMALL["studies"])
 
 
-# Tables and figures of single chapters
+# Captions and tables
+
+NETWORKS = {
+    "small": "small network",
+    "lenets++": "LeNets++",
+    "conv4": "four-layer network",
+    "resnet": "small ResNet",
+    "head": "one hidden layer",
+}
+THREE_SEEDS = "Recorded with three seeds, and ± gives the 95% interval."
+
+
+def seeds_of(runs):
+    seeds = list(dict.fromkeys(run.settings["seed"] for run in runs))
+    if len(seeds) == 1:
+        return f"seed {seeds[0]}."
+    return f"{len(seeds)} seeds, with 95% intervals."
+
+
+def live(runs):
+    """A sentence for a caption: what these live runs were trained on, and for how long."""
+    settings = runs[0].settings
+    data = label(Path(settings.get("dataset", "mnist")).name)
+    parts = [f"Trained live on {data}"]
+    if "images" in settings:
+        parts.append(f"{settings['images']:,} images")
+    if "network" in settings:
+        parts.append(NETWORKS.get(settings["network"], settings["network"]))
+    if "steps" in settings:
+        parts.append(f"{settings['steps']:,} steps")
+    else:
+        parts.append(f"{settings['epochs']:.3g} epoch{'s' * (settings['epochs'] != 1)}")
+    return ", ".join([*parts, seeds_of(runs)])
+
+
+def scores(runs, measures):
+    """These measures, or those that take their place where the test set holds other classes."""
+    if draw.has_new_classes(runs[0]):
+        return ["one_shot_error", "pair_auroc", "raw_pair_auroc", "within_between"]
+    return measures + ["auroc"] * any("auroc" in run.arrays for run in runs)
 
 
 def by_training():
@@ -217,6 +263,90 @@ def scale_and_shape():
     return pd.DataFrame(rows).T.rename_axis("training")
 
 
+def pair_distances():
+    """Mean squared distances under triplet loss, for each recorded run of LeNets++."""
+    columns = {
+        "positive_start": "Within, before",
+        "positive_last": "Within, after",
+        "negative_start": "Between, before",
+        "negative_last": "Between, after",
+    }
+    runs = where(records.table("lenets"), loss="triplet")
+    runs = runs.assign(Features=runs.normalize.map({True: "Circle", False: "Plane"}))
+    return runs.set_index(["Features", "seed"])[list(columns)].rename(columns=columns)
+
+
+def script_run(config, features, labels, centers, accuracy):
+    """What the script of `training_loop` returns, as a run that the book can draw."""
+    settings = {
+        "loss": "center",
+        "seed": config.seed,
+        "lam": config.lam,
+        "epochs": config.epochs,
+    }
+    diverged = not features.isfinite().all()
+    ended = status(diverged, score=accuracy, chance=mnist.measures.chance(labels.numpy()))
+    arrays = {
+        "status": ended,
+        "accuracy": np.nan if diverged else accuracy,
+        "centers": centers,
+    }
+    arrays |= {"test_features": features, "test_labels": labels}
+    return Run(settings, as_arrays(arrays), config.objective().title())
+
+
+# Figures
+
+
+@style.styled
+def petals(run):
+    """Training and test features, side by side, in the same plane."""
+    if draw.has_new_classes(run):  # It has no training features.
+        return draw.feature_grid([run], title="Test images, of new classes")
+    figure, panels = draw.squares(2)
+    for axes, part, title in zip(
+        panels, ["train", "test"], ["Training", "Test"], strict=True
+    ):
+        style.set_title(axes, f"{title} images")
+        if style.flag(axes, run.status):
+            plane = draw.Plane(run["train_features"])
+            x, labels = run[f"{part}_features"], run[f"{part}_labels"]
+            draw.scatter(axes, x, labels, run.classes, plane=plane)
+    return draw.share_axis_names(figure)
+
+
+@style.styled
+def formation(run):
+    """The same test images at each snapshot of training, in the plane of the last."""
+    if run.status == "diverged":
+        return draw.feature_grid([run])
+    snapshots = run["snapshots"]
+    plane, labels = draw.Plane(snapshots[-1]), run["test_labels"][: snapshots.shape[1]]
+    has_centers = run.centers is not None and not draw.has_new_classes(run)
+    figure, panels = draw.squares(len(snapshots))
+    style.flag(panels[-1], run.status)
+    for index, axes in enumerate(panels):
+        style.set_title(axes, f"After step {run['snapshot_steps'][index]}")
+        centers = run["snapshot_centers"][index] if has_centers else None
+        draw.scatter(axes, snapshots[index], labels, run.classes, centers, plane)
+    return draw.share_axis_names(figure)
+
+
+@style.styled
+def centers_and_means(run):
+    """Training features, with each learned centre and each class's true mean."""
+    figure, [axes] = draw.squares(1)
+    if style.flag(axes, run.status):
+        x, plane = run["train_features"], draw.Plane(run["train_features"])
+        draw.scatter(axes, x, run["train_labels"], run.classes, run["centers"], plane)
+        centers, means = plane.place(run["centers"]), plane.place(run["class_means"])
+        dots = axes.plot(*centers.T, "o", ms=7, mfc="white", mec="black", zorder=4.6)
+        crosses = axes.plot(*means.T, "k+", ms=5, zorder=4.7)
+        names = ["Centre, from mini-batches", "Mean of all training images"]
+        style.legend(figure, dots + crosses, names)
+    return figure
+
+
 def center_path(run, alpha, label_noise, steps=200):
     """The centre update alone, on the frozen features of a finished run.
 
@@ -225,18 +355,71 @@ def center_path(run, alpha, label_noise, steps=200):
     generator = torch.Generator().manual_seed(0)
     classes, width = run["class_means"].shape
     features = torch.from_numpy(run["train_features"])
-    labels = torch.from_numpy(run["train_labels"])
+    labels = batches.mislabel(
+        torch.from_numpy(run["train_labels"]), classes, label_noise, generator
+    )
     loss = losses.CenterLoss(classes, width, alpha)
     loss.centers.copy_(torch.from_numpy(run["class_means"]))
     path = []
-    for _ in range(steps):
-        rows = torch.randint(
-            len(labels), [run.settings["batch_size"]], generator=generator
-        )
-        y = labels[rows]
-        # An image with no class has a negative label, which stays.
-        wrong = (torch.rand(len(y), generator=generator) < label_noise) & (y >= 0)
-        others = (y + torch.randint(1, classes, y.shape, generator=generator)) % classes
-        loss.update(features[rows], torch.where(wrong, others, y))
+    for rows in islice(
+        batches.shuffled(len(labels), run.settings["batch_size"], generator), steps
+    ):
+        loss.update(features[rows], labels[rows])
         path.append(loss.centers[0].clone())
     return torch.stack(path).numpy()
+
+
+@style.styled
+def center_paths(paths, mean):
+    """Where one centre (steps, width) went under each condition, and its true `mean` (width,)."""
+    visited = np.vstack([*paths.values(), mean])
+    plane = draw.Plane(visited)
+    across, up = plane.axis_names(visited)
+    figure, panels = draw.squares(len(paths), columns=3)
+    for axes, (title, path) in zip(panels, paths.items(), strict=True):
+        style.set_title(axes, title)
+        axes.plot(*plane.place(path).T, color=style.BLUE, linewidth=0.5)
+        axes.set(xlabel=across, ylabel="Step" if plane.width == 1 else up)
+        if plane.width == 1:
+            axes.axvline(mean[0], color="black", linewidth=0.8)
+            axes.sharex(panels[0])
+        else:
+            axes.plot(*plane.place(mean), "k+", markersize=9)
+            draw.square(axes, plane.place(visited))
+        axes.locator_params(axis="x", nbins=2)
+    return draw.share_axis_names(figure)
+
+
+@style.styled
+def pair_histograms(run):
+    """Squared distances of pairs of test images, at a run's first snapshot and at its last."""
+    labels = run["test_labels"][: run["snapshots"].shape[1]]
+    figure, panels = style.panels(2, height=2.4)
+    for axes, index in zip(panels, (0, -1), strict=True):
+        x = run["snapshots"][index]
+        same, different = mnist.measures.pair_distances(x, labels)
+        bins = np.histogram_bin_edges(np.concatenate([same, different]).astype(float), 40)
+        groups = {"Same class": same, "Different classes": different}
+        style.two_histograms(axes, groups, bins, "percent")
+        style.set_title(axes, f"After step {run['snapshot_steps'][index]}")
+        axes.set(xlabel="Squared distance", ylabel="Pairs (%)")
+    style.legend(figure, *panels[0].get_legend_handles_labels())
+    style.flag(panels[-1], run.status)
+    return figure
+
+
+@style.styled
+def collapse(runs):
+    """The loss of each triplet run against the margin, and the last run's features."""
+    figure, (curves, plane) = style.panels(2, height=3.1)
+    names = [f"{run.settings['mining'].capitalize()} mining" for run in runs]
+    for run, name, colour in zip(runs, names, style.method_colours(names), strict=True):
+        if run.status != "diverged":
+            curves.plot(run["loss_curve"], color=colour, label=name)
+    margin = runs[0].settings["margin"]
+    curves.axhline(margin, color="black", linewidth=0.8, linestyle="--", label="Margin")
+    curves.set(xlabel="Training step", ylabel="Triplet loss", ylim=(0, 3 * margin))
+    style.legend(figure, *curves.get_legend_handles_labels())
+    style.set_title(plane, names[-1])
+    draw.draw_run(plane, runs[-1])
+    return figure
