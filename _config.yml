@@ -32,6 +32,16 @@ sphinx:
     html_css_files: [book.css]
     html_js_files: [sliders.js, page.js, search.js]
     myst_heading_anchors: 3
+    latex_use_xindy: false # The book has no index.
+    latex_elements:
+      papersize: a4paper
+      extraclassoptions: openany,oneside
+      fncychap: ""
+      preamble: |
+        % A line of 100 characters fits, and no column of a table is narrower than a word.
+        \setmonofont{DejaVuSansMono}[Extension=.ttf, Scale=0.8, BoldFont=*-Bold,
+          ItalicFont=*-Oblique, BoldItalicFont=*-BoldOblique]
+        \setlength{\tymin}{50pt}
     html_context: {default_mode: auto} # Otherwise the theme logs an error on a first visit.
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.

@@ -53,3 +53,8 @@ def test_a_chapter_trains_after_the_install_cell(tmp_path, shell, monkeypatch):
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, kernel_name="colab").execute(cwd=tmp_path)
     assert any("image/png" in output.get("data", {}) for output in notebook.cells[-2].outputs)
+
+
+def test_the_manual_shows_the_same_cell():
+    code = INSTALL.partition("\n")[2]
+    assert f"{code}git+URL" in (files.ROOT / "book/manual/running.md").read_text("utf-8")
