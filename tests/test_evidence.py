@@ -55,8 +55,8 @@ def test_a_record_holds_the_runs_of_its_study_from_committed_code(study):
     found = {fingerprints.identity(today.config_of(record)): record for record in recorded}
     assert len(found) == len(recorded)
     assert set(list(found)[: len(configs)]) == set(map(fingerprints.identity, configs))
-    for config in configs[:: len(configs) // 3]:  # Or an old run would not pair with a new one.
-        assert found[fingerprints.identity(config)]["settings"].keys() == config.effective().keys()
+    for each in configs[:: len(configs) // 3 or 1]:  # Or an old run would not pair with a new one.
+        assert found[fingerprints.identity(each)]["settings"].keys() == each.effective().keys()
     assert not any(record["origin"]["commit"].endswith("-dirty") for record in recorded)
     assert str(files.ROOT) not in json.dumps([record["settings"] for record in recorded])
 
