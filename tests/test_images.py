@@ -268,6 +268,18 @@ def test_embedding_through_timm_with_supplied_weights(tmp_path, monkeypatch):
     assert (features == alone).all(axis=1).tolist() == [False, False, True]
 
 
+def test_bf16_is_used_where_it_is_native_and_is_cached_apart(tmp_path, empty_cache, monkeypatch):
+    tiny = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 16, stride=112), torch.nn.Flatten())
+    monkeypatch.setattr(timm, "create_model", lambda *_, **__: tiny)
+    paths = [save(tmp_path / f"{kind}.png", kind) for kind in range(5)]
+    found = []
+    for native in (False, True):
+        monkeypatch.setattr("lossbook.core.hardware.native_bf16", lambda _, native=native: native)
+        found.append(embed(paths, "dinov2", "cpu"))
+    assert tiny[0].weight.dtype == torch.bfloat16
+    assert 0 < np.abs(found[0] - found[1]).max() < 0.1
+
+
 def test_missing_weights_say_how_to_supply_them(tmp_path, shell, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))

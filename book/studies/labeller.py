@@ -37,6 +37,7 @@ MIXES = grid(mix=get_args(data.Mix), random_known=[2, 5, 10, 20])
 DINOV2_SPLITS = ["caltech_all", "twenty", "caltech", "alphabetical"]
 FIRST_CELLS = [*(("dinov2", split) for split in DINOV2_SPLITS), ("resnet50", "twenty")]
 LATER_CELLS = [cell for cell in office.CELLS if cell not in FIRST_CELLS]
+SCORES = ["os_star", "unk", "hos"]
 BINS = [0, 0.05, 0.2, 0.5, 0.8, 0.95, 1]  # Of p(unknown).
 
 
@@ -84,7 +85,6 @@ def calibration(
     }
 
 
-SCORES = ["os_star", "unk", "hos"]
 ANSWERED = LABELLER | {"mix": "half unknown", "measures": [with_answers]}
 PHOTOGRAPHS = {
     "Office-31": "recipe_answers_office",
@@ -173,20 +173,19 @@ def first_seed() -> pd.DataFrame:
     return table.groupby(["mix", "method"], sort=False)[["os_star", "unk"]].mean()
 
 
-def gain_over_cosine(mix: str, measure: str) -> Interval:
-    table = where(with_methods("recipe_mixes"), mix=mix)
-    means = table.groupby(["method", "seed"])[measure].mean()
-    return interval(means["Labeller"] - means["Plain cosine"])
-
-
 def mixes() -> pd.DataFrame:
     """A row for each mix: the labeller's scores, and its gains over plain cosine."""
-    table, rows = where(with_methods("recipe_mixes"), method="Labeller"), {}
-    for mix, runs in table.groupby("mix", sort=False):
+    names, rows = {"os_star": "OS*", "unk": "UNK", "auroc": "AUROC"}, {}
+    for mix, runs in with_methods("recipe_mixes").groupby("mix", sort=False):
+        means = runs.groupby(["method", "seed"])[list(names)].mean()
+        ours, gains = (
+            means.loc["Labeller"],
+            means.loc["Labeller"] - means.loc["Plain cosine"],
+        )
         rows[mix.capitalize()] = row = {}
-        for measure, name in [("os_star", "OS*"), ("unk", "UNK"), ("auroc", "AUROC")]:
-            row[measure] = round(runs[measure].mean(), 1)
-            row[f"{name} gain"] = gain_over_cosine(mix, measure)
+        for measure, name in names.items():
+            row[measure] = round(ours[measure].mean(), 1)
+            row[f"{name} gain"] = interval(gains[measure])
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("mix")
 
 
@@ -394,9 +393,7 @@ def contact_sheet(paths: Sequence[Path], captions: Sequence[str], columns: int) 
     return figure
 
 
-def least_sure(
-    predictions: pd.DataFrame, name: str, folder: Path, most: int = 18
-) -> Figure:
+def least_sure(predictions: pd.DataFrame, name: str, folder: Path, most: int) -> Figure:
     """A contact sheet of the images with one label, starting from those nearest to losing it."""
     rows = where(predictions, label=name)
     rows = rows.sort_values("p_unknown", ascending=name == domains.UNKNOWN).head(most)
