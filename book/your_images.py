@@ -46,12 +46,8 @@ source = None  # a folder of class folders; None runs a demonstration on clothin
 target = None  # a folder of images, loose or in class folders
 model = None  # a model.npz from an earlier run, in place of source
 corrections = None  # a CSV of path and label, such as a review.csv that you have checked
-threshold = (
-    None  # the p_unknown above which an image is unknown; None is the method's own rule
-)
-backbone = (
-    None  # the network that gives the features; None is dinov2, or that of the model
-)
+threshold = None  # unknown above this p_unknown; None is the method's own rule
+backbone = None  # the network for the features; None is dinov2, or the model's
 weights = None  # a file with the backbone's weights; None downloads them
 loss = "recipe"  # recipe (the labeller), bce or symmetric_kl
 steps = 1000  # training steps, for bce and symmetric_kl
