@@ -41,7 +41,8 @@ def assignments(code: str) -> dict[str, Declared]:
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
                 if value is not None and not name.startswith("_"):
-                    comment = comments.get(statement.end_lineno or 0, "")
+                    lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
+                    comment = " ".join(comments[line] for line in lines if line in comments)
                     found[name] = Declared(_literal(value), comment)
     return found
 
