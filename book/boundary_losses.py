@@ -42,7 +42,7 @@ chapter.figure(
     boundary.diagram(),
     "diagram",
     caption="Above, open-set domain adaptation. Below, the method: on target images, two "
-    "networks move the probability of unknown, p, in opposite directions.",
+    "networks move the probability of unknown, p, towards a fixed boundary t and away from it.",
     alt="A source with two labelled classes and a target with a third, unknown one; below, a "
     "backbone feeds a generator, which feeds a classifier",
 )

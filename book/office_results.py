@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Office-31, task by task
 #
-# How do our runs compare with published ones? With VGG-16 they are close to Saito's, and the best
-# published results with other backbones are higher than any here. This page gives every backbone and
+# **How do our runs of open-set adaptation compare with published ones?** With VGG-16 they are close
+# to Saito's. The best published HOS on a split is higher than any here. This page gives every backbone and
 # [class split](manual/data.md#office-31). The [methods](osda.ipynb#the-protocol),
 # [scores](osda.ipynb#the-scores) and [controls](boundary_losses.ipynb#two-controls) are defined
 # earlier. **Scores on different splits cannot be compared.**

@@ -279,6 +279,8 @@ def test_against_the_published_results():
     for measure in ("os", "os_star"):
         saito = published("twenty", measure, backbone="VGG").item()
         assert 0 < means("osda_vgg16_twenty")[measure]["bce"] - saito < 3
+    says("office_results", "The best published HOS on a split is higher than any here")
+    assert set(evidence.published(metric="hos").split) == {"twenty", "caltech_all"}
     says("office_results", "the published OSBP has a higher HOS than any of these methods")
     assert published("twenty", "hos", task="mean")["OSBP"] > best_hos("twenty")
     says("office_results", "none is OSBP. All but OVANet have a higher HOS than any of these")
