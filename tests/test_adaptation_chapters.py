@@ -328,3 +328,11 @@ def test_the_feature_map_names_its_projection(spread, across):
     arrays = {"status": "ok", "labels": [0, 1, 2] * 3, "hidden": hidden, "classes": ["a", "b"]}
     [axes] = office.feature_map(Run({"loss": "bce"}, as_arrays(arrays))).axes
     assert axes.get_xlabel().startswith(across)
+
+
+def test_a_cached_map_is_the_same_and_serves_no_other_features(empty_cache):
+    vectors = np.random.default_rng(0).normal(size=(9, 3))
+    first = office.tsne(vectors)
+    np.testing.assert_array_equal(office.tsne(vectors), first)
+    assert len(list(empty_cache.rglob("*.npz"))) == 1
+    assert not np.allclose(office.tsne(vectors[::-1]), first)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from importlib.metadata import version
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lossbook import evidence, osda, runs
+from lossbook.core import cache
 from lossbook.evidence import Claim, Comparison, compare, grid, records
 from lossbook.labels import label
 from lossbook.osda.office31 import SPLITS, TASKS, development_split
@@ -355,6 +357,24 @@ def trade_off(table: pd.DataFrame) -> Figure:
     return trends.note_failures(figure, table)
 
 
+def tsne(vectors: np.ndarray) -> np.ndarray:
+    """A 2-D map of vectors (N, D). It is cached, as it takes longer than all other figures."""
+    options = {
+        "perplexity": min(30, len(vectors) / 3),
+        "max_iter": 400,
+        "random_state": 0,
+    }
+    entry = cache.entry("tsne", vectors.tolist(), options, version("scikit-learn"))
+    if found := cache.load(entry):
+        return found["points"]
+
+    from sklearn.manifold import TSNE  # Slow to import.
+
+    points = TSNE(**options).fit_transform(vectors)
+    cache.save(entry, {"points": points})
+    return points
+
+
 @style.styled
 def feature_map(run: runs.Run) -> Figure:
     """G's output on the target, by true class, as a t-SNE map of 600 images."""
@@ -367,10 +387,7 @@ def feature_map(run: runs.Run) -> Figure:
         features.scatter(axes, hidden, labels, run.classes)
         return figure
 
-    from sklearn.manifold import TSNE  # Slow to import.
-
-    tsne = TSNE(perplexity=min(30, len(rows) / 3), max_iter=400, random_state=0)
-    points = tsne.fit_transform(hidden)
+    points = tsne(hidden)
     known = labels < len(run.classes)
     if not known.all():
         crosses = axes.plot(*points[~known].T, "x", color=style.GREY, mew=0.5, ms=3)
