@@ -18,7 +18,7 @@
 from lossbook import evidence, show
 
 verdicts = evidence.topic("verdicts")
-show.figure(
+png = show.figure(
     evidence.topic("front_page").picture(),
     caption="Where one network puts 2,000 test digits under three losses. Each dot is an "
     "image, drawn at its feature: the two numbers that the network computes for it. Each "

@@ -32,8 +32,9 @@
 # Everything ran on one or two processor cores, with no GPU.
 #
 # Each claim becomes two numbers. Their difference is taken seed by seed, a ± gives its 95% interval,
-# and [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. The command under
-# a claim trains its runs again and compares them with the record. The
+# and [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. A claim has its
+# paper's number wherever we know of a comparable one. The command under a claim
+# trains its runs again and compares them with the record. The
 # [list of studies](evidence.ipynb#the-studies) says how long each took.
 #
 # ## Results

@@ -154,7 +154,7 @@ def test_verify_all_retrains_every_run_and_names_the_one_that_differs(book):
     recording.record("osda_t", configs, "cpu")
     assert recording.verify([], everything=True, device="cpu") == []
 
-    stored = records.required("osda_t")
+    stored = records.read(records.path("osda_t"))
     stored[-1]["measures"]["auroc"] -= 20
     records.write(book / "data/recorded/osda_t.jsonl.gz", stored)
     [mismatch] = recording.verify([], everything=True, device="cpu")
@@ -195,7 +195,7 @@ def test_a_damaged_record_is_named(damage, book):
 
 
 def test_an_old_record_reads_with_the_defaults_of_newer_settings(book):
-    stored = records.required("center_only")
+    stored = records.read(records.path("center_only"))
     for record in stored[:2]:
         del record["config"]["label_noise"], record["settings"]["label_noise"]
     records.write(book / "data/recorded/center_only.jsonl.gz", stored)
@@ -203,7 +203,7 @@ def test_an_old_record_reads_with_the_defaults_of_newer_settings(book):
 
 
 def test_a_fingerprint_compares_only_the_measures_that_it_stored():
-    [record, *_] = records.required("osda_t")
+    [record, *_] = records.read(records.path("osda_t"))
     del record["fingerprint"]["counted"]["auroc"]
     assert Today().changes(record) == []
     record["fingerprint"]["counted"]["lost"] = 1.0

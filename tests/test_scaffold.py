@@ -7,9 +7,11 @@ import jupytext
 import pandas as pd
 import pytest
 
+from lossbook import evidence
 from lossbook.chapter import notebooks
 from lossbook.core import files
 from lossbook.core.errors import InputError
+from lossbook.evidence import topics
 from lossbook.site import scaffold
 
 
@@ -43,6 +45,18 @@ def test_a_new_chapter_is_listed_and_overwrites_nothing(book):
         scaffold.new("ring", book.parent)
 
 
+def test_a_new_chapter_that_is_copied_elsewhere_finds_its_study(book, tmp_path, monkeypatch):
+    cells = jupytext.read(scaffold.new("my-ring", book)).cells
+    [line] = re.findall(r"topic = .*", "\n".join(cell.source for cell in cells))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(topics, "_named_books", [])
+    variables = {"evidence": evidence}
+    exec(line, variables)
+    assert {config.loss_name for config in topics.configs("my-ring")} == {"softmax", "ring"}
+    [sentence] = evidence.verdicts(variables["topic"].claims()).evidence
+    assert "Run `lossbook record my-ring`" in sentence
+
+
 def test_a_new_chapter_is_swept_over_its_own_settings_and_one_that_is_added(book, shell):
     path = scaffold.new("ring", book)
     notebook = jupytext.read(path)
@@ -58,7 +72,7 @@ def test_a_new_chapter_is_swept_over_its_own_settings_and_one_that_is_added(book
     rows = pd.read_csv(book / "out/results.csv")
     columns = ["loss", "radius", "strength", "width", "cautious"]
     assert rows[columns].to_numpy().tolist() == [["ring", r, 0.1, 8, True] for r in (1, 9)]
-    assert rows.accuracy.notna().all()
+    assert rows[["accuracy", "length_variation"]].notna().all(axis=None)
     assert rows.between[0] < rows.between[1]
 
 

@@ -45,8 +45,8 @@ def details(verdict, sources):
     lines = [f"{setting}. {verdict.evidence}" if setting else verdict.evidence]
     if sources and verdict.studies:
         command = f"lossbook verify --all {' '.join(verdict.studies)}"
-        paper = verdict.published or "no comparable number"
-        lines.append(f"Published: {paper}. To repeat: `{command}`")
+        paper = verdict.published and f"Published: {verdict.published}. "
+        lines.append(f"{paper}To repeat: `{command}`")
     return lines
 
 

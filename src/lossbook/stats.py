@@ -63,10 +63,16 @@ def _keys(table: pd.DataFrame, names: Sequence[str]) -> list[tuple]:
     return [tuple(None if pd.isna(value) else value for value in row) for row in rows]
 
 
+def _distinct(table: pd.DataFrame, name: str) -> int:
+    if table[name].dtype == object:  # It may hold lists.
+        return len(set(_keys(table, [name])))
+    return len(table[name].unique())
+
+
 def varying(table: pd.DataFrame, over: Sequence[str] = ()) -> list[str]:
     """The settings in which the rows differ, other than those that are averaged over."""
     names = [name for name in settings(table) if name not in ("seed", "task", *over)]
-    names = [name for name in names if len(set(_keys(table, [name]))) > 1]
+    names = [name for name in names if _distinct(table, name) > 1]
     if {"dataset", "size"} & {*names, *over}:  # The hash of the test images follows from these.
         return [name for name in names if name != "test_set"]
     return names
@@ -94,7 +100,7 @@ def by_seed(table: pd.DataFrame, measure: str, over: Sequence[str] = ()) -> pd.S
     check_names(["seed", measure], list(table), "column")
     _check_repeats(table, over)
     healthy = table[measure].where(table.status == "ok").astype(float)
-    return healthy.groupby(table.seed).agg(lambda values: values.mean(skipna=False))
+    return healthy.groupby(table.seed).mean().mask(healthy.isna().groupby(table.seed).any())
 
 
 def _with_test_set(table: pd.DataFrame) -> pd.DataFrame:

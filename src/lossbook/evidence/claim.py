@@ -86,9 +86,9 @@ class Claim(NamedTuple):
         return _text(first, places), _text(second, places), _with_interval(shown, half, places)
 
     def _places(self) -> int:
-        """Enough decimals to show the interval, and two digits of each number."""
+        """Enough decimals to show a digit or two of the interval, and of each number."""
         first, second, (_, half), *_ = self.comparison
-        sizes = [half] if self.accuracy else [half / 3, abs(first) / 10, abs(second) / 10]
+        sizes = [half] if self.accuracy else [half / 3, abs(first) / 3, abs(second) / 3]
         needed = [-math.floor(math.log10(size)) for size in sizes if 0 < size < math.inf]
         return min(MOST_PLACES, max([int(self.accuracy), *needed]))
 

@@ -105,7 +105,12 @@ class Today:
     """What today's code makes of a study's configs. Each fingerprint is taken once."""
 
     def __init__(self, configs: Sequence[Config] = ()) -> None:
-        self._custom = {setting(config): config for config in configs if custom(config)}
+        # Describing a config may read all its data, so do that for one seed only.
+        distinct: list[Config] = []  # No set, as a user's transform need not be hashable.
+        for config in filter(custom, configs):
+            if (first := config.replace(seed=0)) not in distinct:
+                distinct.append(first)
+        self._custom = {setting(config): config for config in distinct}
         self.taken: dict[str, Record] = {}
 
     def config_of(self, record: Record) -> Config:

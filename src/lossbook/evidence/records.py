@@ -82,9 +82,16 @@ def write(file: Path, records: list[Record]) -> None:
 
 
 def required(study: str) -> list[Record]:
-    if not available(study):
+    """The records of a study. A page asks many times, so they are shared: copy before editing."""
+    file = path(study)
+    if not file.is_file():
         raise InputError(problem(study))
-    return read(path(study))
+    return _read_once(file, files.sha256(file))
+
+
+@cache
+def _read_once(file: Path, digest: str) -> list[Record]:
+    return read(file)
 
 
 def problem(study: str) -> str:
@@ -104,7 +111,7 @@ def _change(study: str, *versions: str) -> str:
     To be quick, runs that differ only in the package's own settings share one miniature.
     `lossbook verify` makes them all.
     """
-    recorded = list(filter(is_custom, read(path(study))))
+    recorded = list(filter(is_custom, required(study)))
     if not recorded:
         return ""
     try:
@@ -115,7 +122,8 @@ def _change(study: str, *versions: str) -> str:
             if "loss" in stored["custom"]:
                 code += [stored.get(name) for name in config.loss_settings(dict(config)["loss"])]
             examples[json.dumps(code)] = record
-        return next((change for each in examples.values() for change in today.changes(each)), "")
+        changes = (change for each in examples.values() for change in today.changes(each))
+        return next((f"its code or data has changed ({change})" for change in changes), "")
     except InputError as error:
         return str(error).rstrip(".")
 
@@ -124,7 +132,7 @@ def as_run(record: Record) -> runs.Run:
     measures = {k: np.nan if v is None else v for k, v in record["measures"].items()}
     arrays = runs.as_arrays(measures | record["arrays"])
     return runs.Run(
-        record["settings"], arrays, record.get("title", ""), record.get("shows_centers", True)
+        dict(record["settings"]), arrays, record.get("title", ""), record.get("shows_centers", True)
     )
 
 
