@@ -113,3 +113,9 @@ def test_later_images_get_the_training_sets_scale_or_a_refusal(on_bytes, tmp_pat
         np.testing.assert_allclose(run.embed(images), expected, atol=1e-4)
     with pytest.raises(InputError, match="not standardised"):
         on_bytes.embed(standardised[:4])
+
+
+@pytest.mark.parametrize(("train", "test"), [(1 / 255, 1.0), (1.0, 1 / 255)])
+def test_a_test_set_on_another_scale_is_refused(train, test, tmp_path):
+    with pytest.raises(InputError, match="Save both on one scale"):
+        data.load(saved(tmp_path, train * IMAGES[:500], test * IMAGES[500:]))

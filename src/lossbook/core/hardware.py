@@ -111,7 +111,7 @@ def trial_step(device: torch.device, layout: torch.memory_format) -> dict[str, T
 
 
 def _disagreement(found: dict[str, Tensor], expected: dict[str, Tensor]) -> str:
-    """The first result of `trial_step` that differs by more than rounding, in words. Empty if none."""
+    """The first result that differs by more than rounding, in words. Empty if none does."""
     for name, value in expected.items():
         error = float((found[name] - value).norm() / value.norm())
         if not error < TOLERANCE:  # Also true of NaN.

@@ -231,11 +231,16 @@ def _from_torch(datasets: tuple[Any, ...], size: int) -> Stored:
         if len({value.shape for value in values}) > 1:
             values = [_same_shape(value, size) for value in values]
         labels = np.array([label for _, label in pairs])
-        names = getattr(dataset, "classes", None)  # Each of torchvision's numbers its own.
-        if names is not None and all(hasattr(each, "classes") for each in datasets):
+        if (names := _class_names(dataset)) and all(map(_class_names, datasets)):
             labels = np.array([str(n if n in (IGNORE, str(n)) else names[n]) for n in labels])
         parts[split] = _part(np.array(values), labels, split)
     return Stored(parts)
+
+
+def _class_names(dataset: Any) -> list[str]:
+    """Those of a torchvision data set. Each numbers its own from 0, so only names compare."""
+    whole = dataset.dataset if isinstance(dataset, torch.utils.data.Subset) else dataset
+    return [] if getattr(whole, "target_transform", None) else list(getattr(whole, "classes", []))
 
 
 def _item(item: Any, size: int) -> tuple[np.ndarray, Any]:

@@ -107,6 +107,17 @@ class Preparation(NamedTuple):
         chunks = np.split(values, range(CHUNK, len(values), CHUNK))
         return torch.cat([self._prepared(chunk, what) for chunk in chunks])
 
+    def check_alike(self, test: np.ndarray) -> None:
+        """Refuse a test set that was saved on another scale, such as 0 to 255 beside 0 to 1."""
+        if self.size and test.ndim == 4 and self.stored != "bytes" and test.dtype != np.uint8:
+            own = self.of(test, self.size)
+            ratio = (own.white - own.black).max() / (self.white - self.black).max()
+            if not 1 / 50 < ratio < 50:
+                raise InputError(
+                    f"The test images span {ratio:.3g} times the range of the training images. "
+                    "Save both on one scale"
+                )
+
     def anything(self, images: Any) -> Tensor:
         """The same for a list of picture files, or for an array or a tensor."""
         images = [images] if isinstance(images, str | Path) else images

@@ -132,6 +132,7 @@ def _load(dataset: Any, size: int, holdout: bool, new_classes: bool) -> Dataset:
         train, test = _mixed(train), _mixed(test, in_pairs=bool(new))
         notes += _copies(train, test)
     prepare = Preparation.of(train.values, size)
+    prepare.check_alike(test.values)
     number = {name: label for label, name in enumerate(classes)} | {UNKNOWN: IGNORE}
 
     def prepared(part: Part, split: str) -> Images:

@@ -47,7 +47,7 @@ def miniature(config: FeatureConfig, whole: Dataset, few: Dataset, **short: Any)
 
     with hardware.seeded(0, hardware.CPU):
         [arrays] = runner.run_jobs(work, [config], config.length(few), threads=1)
-        return train.finished(config, few, arrays)
+        return train.finished(config, few, arrays, bf16=False)
 
 
 def traces(run: TrainedRun) -> Fingerprint:

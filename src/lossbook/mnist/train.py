@@ -270,6 +270,7 @@ class TrainedRun(runs.Run):
 
     config: FeatureConfig
     data: Dataset
+    bf16: bool = True  # Whether `embed` may use it, as training did.
 
     def _restored(self) -> tuple[OnPixels, Objective]:
         if self.status == "diverged":
@@ -304,15 +305,17 @@ class TrainedRun(runs.Run):
         network, objective = self._restored()
         if not isinstance(images, Path) and not len(images):
             return np.empty((0, self.config.width), np.float32)
-        place(network, objective, self.config, hardware.resolve(self.config.device), bf16=True)
+        place(network, objective, self.config, hardware.resolve(self.config.device), self.bf16)
         return features(network, objective, self.data.prepare.anything(images))
 
 
-def finished(config: FeatureConfig, dataset: Dataset, arrays: Arrays) -> TrainedRun:
+def finished(
+    config: FeatureConfig, dataset: Dataset, arrays: Arrays, bf16: bool = True
+) -> TrainedRun:
     """The run that these arrays make, with any measures of your own."""
     objective, settings = config.objective(), config.effective(dataset)
     title, pulled = objective.title(), objective.pulls_to_centers()
-    run = TrainedRun(settings, arrays, title, pulled, config=config, data=dataset)
+    run = TrainedRun(settings, arrays, title, pulled, config=config, data=dataset, bf16=bf16)
     return run.measured(config.measures)
 
 
