@@ -9,351 +9,282 @@
 # %% [markdown]
 # # Classes that training never saw
 #
-# Why want compact features at all? A classifier gets its ten digits right without them. But
-# [Wen et al. (2016)](references.md#wen-et-al-2016) and
-# [Schroff et al. (2015)](references.md#schroff-et-al-2015) recognise faces, and the people to be
-# recognised are not in the training set. No classifier knows them, so two pictures count as one
-# person if their features are close. The real claim of both papers is that **features which are
-# compact on the training classes also tell apart classes that training never saw.**
+# A classifier gets its ten digits right without compact features, so why want them? Center loss
+# ([Wen et al., 2016](references.md#wen-et-al-2016)), triplet loss
+# ([Schroff et al., 2015](references.md#schroff-et-al-2015)), [CosFace and ArcFace](margins.ipynb)
+# were all made to recognise faces, and the people to be recognised are not in the training set. Two
+# pictures count as one person if their features are close. So the papers' real claim is that their
+# losses beat [softmax loss](softmax.ipynb) on *classes that training never saw*.
 #
-# Ten digits cannot test that. Omniglot can
-# ([Lake et al., 2015](references.md#lake-et-al-2015)): it has many handwritten characters, with
-# only 20 drawings of each, and a published test.
+# We test that on Omniglot ([Lake et al., 2015](references.md#lake-et-al-2015)), which has many
+# handwritten characters and only 20 drawings of each.
 
 # %% tags=["hide-input"]
 import numpy as np
-import pandas as pd
-import torch
 
-from lossbook import plots, show, stats
+from lossbook import evidence, plots, show, stats
 from lossbook.chapter import Chapter
-from lossbook.evidence import claims, office_tables, records, unseen_tables
-from lossbook.evidence.claims import unseen as unseen_claims
-from lossbook.mnist import unseen
-from lossbook.mnist.unseen import batches, data, measures
+from lossbook.evidence import records
+from lossbook.labels import label
+from lossbook.mnist import measures, unseen
 
-chapter = Chapter("unseen")
+chapter = Chapter("unseen", unseen.Config)
+topic = evidence.topic("unseen")  # book/studies/unseen.py
+live = evidence.topic("features").live
 
 # %% tags=["parameters"]
 losses = ["softmax", "center", "triplet", "cosface", "arcface"]  # the losses to compare
-steps = 400  # batches to train on
+dataset = "omniglot"  # omniglot, or the path of class folders or an .npz
+size = 32  # the side to which images are resized, in pixels
+augment = (
+    None  # flip_crop or distort; None distorts Omniglot, and leaves other data alone
+)
+network = "conv4"  # conv4, small, lenets++ or resnet
 width = 64  # the number of feature dimensions
-lr = None  # peak learning rate; None takes the one tuned for each loss
+steps = 400  # batches to train on
+lr = None  # peak learning rate; None takes the one tuned for each loss on Omniglot
 distance = None  # euclidean or cosine; None takes the one tuned for each loss
 seeds = [0]  # one run of each loss for each; pictures show the first
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]
 # ## The task
 #
-# You are shown one example of each of 20 characters, from an alphabet that you have never seen.
-# Then come 20 more drawings, and you must match each to its example. That is a *one-shot* task.
-# Lake et al. published 20 of them, which they call *runs*. In this chapter, "the 20 runs" always
-# means that test, and never runs of training. Each drawing to be matched is a *trial*, so there are
-# 400.
-
-# %% tags=["hide-input"]
-examples, tests = data.drawings("runs").swapaxes(0, 1)
-chapter.figure(
-    plots.unseen.strips({"The examples": examples[:20], "To be matched": tests[:20]}),
-    "task",
-    caption="The first of the 20 runs. Here, each test image is in the place of its example.",
-    alt="Twenty handwritten characters, and below them a second drawing of each",
-)
-
-# %% [markdown]
-# Some pairs are near copies. Others differ about as much as two different characters do.
-#
-# A network $f$ answers with no further training. It gives the test image $x$ to the nearest of the
-# examples $e_1, \dots, e_{20}$:
+# In a *one-shot task*, you are shown one example of each of several new classes, and must match
+# further images to them. A network $f$ answers with no further training. It gives the test image $x$
+# to the nearest of the examples $e_j$:
 #
 # $$
 # \hat y = \operatorname*{arg\,min}_j \; d\big(f(x), f(e_j)\big),
 # $$
 #
 # where $d$ is the Euclidean distance, or the *cosine distance*: one minus the cosine of the angle
-# between two features. `one_shot_error` is how often the answer is wrong, in percent. Guessing goes
-# wrong 19 times in 20.
+# between two feature vectors. The *one-shot error* is how often the answer is wrong.
 
 # %% tags=["remove-input"]
 show.source(measures.distances, measures.one_shot_error)
 
 # %% [markdown]
 # Check it by hand, on a line. Three examples lie at 0, 10 and 20, and their test images at 1, 9 and
-# 13. The last is nearer to the second example than to its own, so one in three goes wrong.
+# 13. The last is nearer to the second example than to its own, so one in three is wrong.
 
 # %%
-features = np.array([[[0], [1]], [[10], [9]], [[20], [13]]])
-task = data.Task(characters=np.arange(3), example=0, test=1)
-[table] = measures.distances(features, [task], "euclidean")
-print(table)
-print(f"one_shot_error: {measures.one_shot_error([table]):.1f}")
+features = np.array([[0], [10], [20], [1], [9], [13]])
+task = measures.Task(examples=[0, 1, 2], tests=[3, 4, 5])
+[distances] = measures.distances(features, [task], "euclidean")
+print(distances)
+print(f"one-shot error: {measures.one_shot_error([distances]):.1f}%")
 
 # %% [markdown]
-# ## Three sets of alphabets
+# ## Training the losses
 #
-# | Used to | Alphabets | Characters |
-# |---|---|---|
-# | Train | Balinese, Early Aramaic, Greek, Korean, Latin | 136 |
-# | Choose settings | Katakana, Sanskrit, Tagalog | 106 |
-# | Score | Others, in the 20 runs | 20 a run |
-#
-# The three that choose settings are the *tuning alphabets*. From them we draw 600 tasks like the
-# authors', each within one alphabet. (Tagalog has only 17 characters, so its tasks have 17.) Their
-# error is `tuning_error`.
-#
-# Five alphabets are few to train on, so we stretch them. Each quarter turn and mirror image of a
-# character counts as a class of its own, and every drawing is bent a little each time it is used.
-
-# %% tags=["hide-input"]
-drawn = data.drawings("train")[0, :10]
-framed = data.framed(torch.from_numpy(drawn).float())
-bent = batches.distorted(framed[[0] * 10], torch.Generator().manual_seed(0))
-stages = {
-    "One character, as ten people drew it": drawn,
-    "Centred and scaled, as the network sees every drawing": framed[:, 0].numpy(),
-    "The first of them, bent ten times for training": bent[:, 0].numpy(),
-}
-chapter.figure(
-    plots.unseen.strips(stages),
-    "training_images",
-    caption="From Omniglot's drawings to training images of 32 × 32 pixels.",
-    alt="Three rows of one Balinese character: as drawn, centred and scaled, and distorted",
-)
-
-# %% [markdown]
-# The second row has lost where each drawing lay and how large it was, so the network need not learn
-# to ignore those. Every loss trains the same network, from the same first weights, on the same
-# batches of 32 classes with four drawings each.
-
-# %% tags=["remove-input"]
-show.source(unseen.network.Network)
-
-# %% [markdown]
-# ## Five losses, live
+# Every loss trains the same network, from the same first weights, on the same batches. The data is
+# Omniglot, unless you pass [your own](manual/data.md#your-own-data-set) as `dataset`. If yours has no
+# test set of new classes, a third of its classes is held out.
 
 # %%
 runs = unseen.train_all(p.configs(unseen.Config))
 results = chapter.results(runs)
 
 # %% tags=["hide-input"]
-scores = ["one_shot_error", "pair_auroc", "tuning_error"]
-chapter.table(
-    stats.summary(results, ["loss"], scores),
-    "live",
-    "Trained live. In percent. pair_auroc is explained in the next section.",
-)
-
-# %% [markdown]
-# Do not rank the losses from one seed: the recorded studies below show how much a score moves. Look
-# instead at what goes wrong.
-
-# %% tags=["hide-input"]
 shown = [run for run in runs[:: len(p.seeds)] if run.status != "diverged"]
-if shown:
-    run = shown[0]
-    nearest = run["run_distances"].argmin(axis=2)  # Within each run, from 0 to 19.
-    picked = (nearest + np.arange(0, 400, 20)[:, None]).ravel()  # Among all 400.
-    wrong = np.flatnonzero(picked != np.arange(400))
-    some = wrong[:: max(1, len(wrong) // 10)][:10]
-    rows = {
-        "The test image": tests[some],
-        "The example that was nearest": examples[picked[some]],
-        "The right example": examples[some],
-    }
+if shown and runs[0].data.test.images.ndim == 4:  # Feature vectors have no pictures.
     chapter.figure(
-        plots.unseen.strips(rows),
+        topic.task_and_mistakes(shown[0]),
         "mistakes",
-        caption=f"{len(some)} of the {len(wrong)} mistakes of {run.name} loss, one to a column.",
-        alt="Test images, above the examples that they were taken for and their true matches",
+        caption="Part of a one-shot task, as the network sees it, and some mistakes, one "
+        f"to a column. {label(shown[0].name)}. " + live(shown),
+        alt="Examples above their test images, then wrongly matched images above the "
+        "examples that they were taken for",
     )
 
 # %% [markdown]
-# Read down each column, and ask whether you would have done better.
-#
 # ## Same or different?
 #
 # The face papers ask a harder question, *verification*: are these two pictures of one person? There
-# is no list of candidates now. A pair is accepted if its distance is below a threshold, and the same
-# threshold must serve every class. The 20 runs hold 400 matching pairs and 7,600 others.
+# is no list of candidates now. A pair is accepted if its distance is below a threshold, which must
+# serve every class. Raising the threshold traces the *ROC curve*: the share of matching pairs that
+# are accepted (the true accept rate, TAR) against the share of other pairs (the false accept rate,
+# FAR). *Pair AUROC*, the area under it, is how often a matching pair is closer than another pair. The
+# *equal error rate* (EER) is the FAR at which the same share of matching pairs is rejected.
 
 # %% tags=["hide-input"]
 if shown:
-    curves = {
-        run.name: measures.verification_curve(run["run_distances"]) for run in shown
-    }
     chapter.figure(
-        plots.unseen.verification(curves),
+        topic.verification(shown),
         "verification",
-        caption="Pairs of the 20 runs that are accepted as the threshold rises. Trained live.",
-        alt="A curve for each loss of true against false accepts, the latter on a log scale",
+        caption="ROC curves for verifying pairs of test images, whose classes are new. "
+        + live(shown),
+        alt="A curve of true against false accepts for each loss and for the raw inputs",
     )
+scores = ["one_shot_error", "eer", "tar_at_far", "pair_auroc", "raw_pair_auroc"]
+chapter.table(
+    stats.summary(results, ["loss"], scores),
+    "live",
+    "One-shot matching and verification on new classes. " + live(runs),
+)
 
 # %% [markdown]
-# Higher is better. A lock that opens to a face works at the far left, where few strangers get in:
-# see how many matching pairs it then turns away. `pair_auroc` is the area under this curve on a
-# linear axis, which is how often a matching pair is closer than another pair.
+# First compare each loss with the *raw inputs*: the cosine distance between the centred inputs
+# themselves, with no network. A network trained on few classes can do worse than that. Then look at
+# the left of the plot, where a face lock works, since it must let few strangers in. Do not rank the
+# losses from one seed: the studies below show how much a score moves.
 #
-# ## Equal tuning
+# ## The studies on Omniglot
 #
-# A loss that got more of our care would look better for it. So each had six tries, at the default
-# length of training, scored on the tuning alphabets alone and by both distances. Softmax has no
-# setting of its own, and spent all six on the learning rate. The best try of each loss is its
-# default. These were fixed before any network was scored on the 20 runs.
+# The rest of this page uses [recorded](evidence.ipynb#the-studies) runs, on three separate sets of
+# alphabets.
+#
+# | Used to | Alphabets | One-shot tasks |
+# |---|---|---|
+# | Train | Balinese, Early Aramaic, Greek, Korean, Latin: 136 characters | |
+# | Choose settings | The *tuning alphabets*, Katakana, Sanskrit and Tagalog: 106 characters | 600 that we drew, which give the *tuning error* |
+# | Test | Others | Lake's 20 published tasks of 20 characters each: 400 trials |
+#
+# Five alphabets are few to train on, so each quarter turn and mirror image of a character counts as
+# a class of its own. Each drawing is centred and scaled, and distorted a little whenever it is used.
+# The network has four convolutions and 64 features.
+
+# %% tags=["hide-input"]
+chapter.figure(
+    topic.training_images(),
+    "training_images",
+    caption="From Omniglot's drawings to training images of 32 × 32 pixels.",
+    alt="Three rows of one Balinese character: as drawn, centred and scaled, and distorted",
+)
+
+# %% [markdown]
+# A loss that got more tuning would look better for it. So each had six trials of 400 steps, scored on
+# the tuning alphabets alone, by both distances. The best trial of each loss gives its default
+# settings, which were fixed before any network saw the test.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    unseen_tables.best_trials(),
+    topic.best_trials(),
     "best_trials",
-    "The best try of each loss. On features of unit length, as in the last three, both "
-    "distances rank pairs alike. " + records.label("unseen_tuning"),
+    "The best tuning trial of each loss on Omniglot. The last three have features of unit "
+    "length, which both distances rank alike. " + records.label("unseen_tuning"),
 )
 show.folded_tables(
-    "All the tries",
-    {"Error on the tuning alphabets, by each distance.": unseen_tables.trials()},
+    "All the tuning trials",
+    {
+        "Tuning error (%) after 400 steps, by each distance.": topic.trials(),
+        "Tuning error (%) after longer training, one seed.": topic.length_trials(),
+    },
 )
 
 # %% [markdown]
-# ## No loss clearly beats softmax
+# ## Do the losses beat softmax?
 #
-# Here are five seeds of each loss, at the default length and at three times that.
+# Each loss has five seeds at 400 steps, and five at 1,200.
 
 # %% tags=["hide-input", "recorded"]
-recorded = records.table("unseen_short", "unseen_long")
 chapter.table(
-    stats.summary(recorded, ["steps", "loss"], [*scores, "within_between"]),
+    stats.summary(
+        records.table(*topic.SCORED),
+        ["steps", "loss"],
+        ["one_shot_error", "pair_auroc", "tuning_error", "within_between"],
+    ),
     "recorded",
-    "within_between is the spread within the tuning characters over that between them. "
-    + records.label("unseen_short", "unseen_long"),
+    "Scores on new Omniglot alphabets, with 95% intervals over seeds. The spread is that of "
+    "the tuning characters. " + records.label(*topic.SCORED),
 )
-
-# %% tags=["hide-input", "recorded"]
-gaps = {}
-for title, measure in {
-    "20 runs": "one_shot_error",
-    "tuning alphabets": "tuning_error",
-}.items():
-    gaps[title] = {
-        f"{loss}, {length}": unseen_claims.against_softmax(
-            study, loss, measure
-        ).difference
-        for loss in ("center", "triplet", "cosface", "arcface")
-        for study, length in unseen_claims.LENGTHS.items()
-    }
 chapter.figure(
-    plots.trends.differences(gaps, "error minus softmax's (points)"),
+    plots.trends.differences(topic.differences(), "Error minus that of softmax (points)"),
     "against_softmax",
-    caption="Left of the line, a loss beats softmax. Means over paired seeds, with 95% intervals. "
-    + records.label("unseen_short", "unseen_long"),
-    alt="Each loss's difference in error from softmax, on the 20 runs and on the tuning alphabets",
+    caption="Each loss's one-shot error on Omniglot minus that of softmax loss, so that left "
+    "of the line is better. Bars are 95% intervals over paired seeds. "
+    + records.label(*topic.SCORED),
+    alt="Each loss's difference in error from softmax, on the test and on the tuning alphabets",
 )
 
 # %% [markdown]
-# On the 20 runs, every interval crosses zero. Center loss is ahead on average at both lengths, but
-# by less than the noise between seeds, so there is no clear gain for longer training to keep or to
-# wear away. Training longer helps every loss, and on the tuning alphabets it helps more than any
-# choice of loss does. There, triplet loss starts behind softmax and catches up, and the margin
-# losses end a little ahead. But of sixteen intervals, about one will miss zero by chance alone.
+# ## Beside the published results
 #
-# Those intervals cover the luck of training, and not the luck of the test. Every seed meets the same
-# 400 trials. On another 400, an error of $e$ percent would move by about
-#
-# $$
-# \sqrt{e\,(100 - e) / 400}.
-# $$
-
-# %% tags=["hide-input", "recorded"]
-best = unseen_tables.best_loss()
-longer = stats.where(records.table("unseen_long"), loss=best)
-error = stats.interval(stats.by_seed(longer, "one_shot_error"))
-show.text(
-    f"The tuning alphabets pick {best} as the best loss after longer training. On the 20 runs its "
-    f"error is {error} over seeds, and the sampling error of 400 trials is "
-    f"{measures.sampling_error(error.mean, 400):.1f} points."
-)
-
-# %% [markdown]
-# That luck is why the tuning alphabets stand beside the 20 runs. They hold many more drawings, and
-# are a harder test. But they chose the settings, so they flatter every loss a little.
+# Those intervals cover the randomness of training, and not that of the test, as every seed meets the
+# same 400 trials. On another 400, an error of $e$ percent would move by about
+# $\sqrt{e\,(100 - e) / 400}$ points, its *sampling error*. The tuning alphabets hold many more
+# drawings, but they chose the settings, so they flatter every loss a little.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    office_tables.published("omniglot", "one_shot_error"),
+    topic.beside_published(),
     "published",
-    "Published errors on the same 20 runs.",
+    "One-shot error on Omniglot's 400 published trials. Rows not marked as ours are from "
+    "Lake et al. (2015), and ± gives the 95% interval over seeds. "
+    + records.label(topic.JUDGED[-1]),
 )
 
 # %% [markdown]
-# The Hausdorff distance compares the ink of two drawings, and learns nothing. Our error is lower
-# than the one quoted for Lake's network, which trained on six times as many alphabets. Do not
-# credit the new losses with that, as softmax does it too. We also centre and scale each drawing,
-# and the first exercise shows how far that alone goes.
+# ## The weight and the width
 #
-# ## How hard to pull, and in how many dimensions
-#
-# Two more studies keep to center loss. The first varies its weight λ, and the second the width of
-# the features.
+# Two more studies keep to center loss. One varies its weight λ, and the other the number of
+# features.
 
 # %% tags=["hide-input", "recorded"]
-tuned = stats.where(records.table("unseen_short"), loss="center").query("seed < 3")
-for study, setting in {"unseen_lambda": "lam", "unseen_width": "width"}.items():
-    varied = pd.concat([records.table(study), tuned], ignore_index=True)
+for study, setting, words in [
+    ("unseen_lambda", "lam", "its weight λ"),
+    ("unseen_width", "width", "the number of features"),
+]:
     chapter.figure(
         plots.trends.against(
-            varied, setting, ["one_shot_error", "tuning_error", "within_between"]
+            topic.with_default(study),
+            setting,
+            ["one_shot_error", "tuning_error", "within_between"],
         ),
         setting,
-        caption="Center loss at the default length, with its other settings as tuned. "
-        + records.label(study),
-        alt=f"Both errors, and the spread of the tuning characters, against {setting}",
+        caption=f"Center loss on new Omniglot alphabets after 400 steps, against {words}. "
+        "Bars are 95% intervals. " + records.label(study),
+        alt=f"Both errors, and the spread of the tuning characters, against {words}",
     )
 
 # %% [markdown]
-# A larger λ does make the *unseen* characters more compact: see `within_between` fall. But the error
-# does not follow it down. It stays level, and at λ = 1 it rises sharply. A network can also make
-# classes compact by dropping detail, which it then lacks for telling new characters apart.
+# A larger λ does make the *unseen* characters more compact: their
+# [within / between spread](softmax.ipynb#measuring-the-spread) falls. But the error shows no clear
+# fall, and at λ = 1 it rises sharply. A network can also make classes compact by discarding detail,
+# which it then lacks for telling new characters apart.
 #
-# The width matters far more than the loss. Two dimensions hold ten digits well, but here they get
-# most trials wrong. That is the price of the pictures in the earlier chapters: they show how a loss
-# works, in a space that nobody would use for faces.
+# The width matters far more than the loss. Two features are enough for ten digits, but here they get
+# most trials wrong. The pictures of the earlier chapters show how a loss works, in a space that
+# nobody would use for faces.
 #
 # ## Verdicts
 
-# %% tags=["hide-input", "recorded"]
+# %% tags=["remove-input", "recorded"]
 chapter.table(
-    claims.table(unseen_claims.every()),
+    evidence.verdicts(topic.claims()),
     "verdicts",
-    "On the 20 runs. " + records.label("unseen_short", "unseen_long"),
+    "The face papers' claim, on Omniglot's published test. ± gives the 95% interval. "
+    + records.label(*topic.JUDGED),
 )
+show.source(topic.against_softmax, topic.claims)
 
 # %% [markdown]
-# The claim stays open for both losses. Five seeds rule out a gain of more than a few points over
-# softmax here, and cannot tell a smaller one from none. Triplet loss does give the most compact
-# features on unseen characters, yet matches no more of them.
-#
-# That does not show that the papers were wrong about faces. We have a few thousand drawings, a tiny
-# network, and a softmax baseline that got as much tuning as its rivals. See
-# [Departures](departures.md).
+# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
+# verdict. None of this shows that the papers were right or wrong about faces. We have a few thousand
+# drawings, a tiny network, and a softmax baseline that got as much tuning as the other losses. See
+# [Departures](departures.md#unseen-classes).
 #
 # ## Exercises
 #
-# **1.** How much of the task needs no learning? Use the pixels themselves as features, first as
-# they were drawn, and then centred and scaled.
+# **1.** How much of Omniglot's test needs no learning? Use the pixels themselves as features, first
+# as they were drawn, and then centred and scaled.
 #
 # <details><summary>Solution</summary>
 #
 # ```python
-# from lossbook.mnist.unseen import data, measures
+# from lossbook.labels import label
+# from lossbook.mnist import measures, unseen
 #
-# runs = data.load().runs
-# for images in (data.drawings("runs"), runs.images.numpy()):
-#     pixels = images.reshape(400, 2, -1)
-#     print(measures.one_shot_error(measures.distances(pixels, runs.tasks, "euclidean")))
+# omniglot = unseen.omniglot()
+# for images in (unseen.drawings("runs"), omniglot.test.images.numpy()):
+#     tables = measures.distances(images.reshape(800, -1), omniglot.tasks, "euclidean")
+#     print(measures.one_shot_error(tables))
 # ```
 #
 # As drawn, thin strokes seldom overlap, and most trials go wrong. Centring and scaling removes more
@@ -361,14 +292,15 @@ chapter.table(
 #
 # </details>
 #
-# **2.** `pair_auroc` is close to 100 while several trials in a hundred go wrong. Why? Suppose that a
-# matching pair loses to one other pair in a hundred, and estimate the one-shot error.
+# **2.** On Omniglot, pair AUROC is close to 100 while several trials in a hundred go wrong. Why?
+# Suppose that one other pair in a hundred is closer than a matching pair, and estimate the one-shot
+# error.
 #
 # <details><summary>Solution</summary>
 #
-# A trial must be won against 19 rivals. If each were a fresh chance to lose, the error would be
-# $1 - 0.99^{19}$, about 17%. The true error is lower, as the losses fall together: one odd drawing
-# loses to many rivals, and costs only one trial.
+# The right example must be nearer than all 19 others. If those comparisons were independent, the
+# error would be $1 - 0.99^{19}$, about 17%. The true error is lower because they are not: one odd
+# drawing fails many comparisons, and costs only one trial.
 #
 # </details>
 #
