@@ -27,7 +27,8 @@
 # | depends on λ₁ | lies wholly above zero at one weight λ₁ of the loss, and wholly below at another |
 #
 # We never say "not replicated", because none of our negative results is in its paper's own setting.
-# The intervals cover the randomness of training only. They do not say what other data would give.
+# The intervals cover the randomness of training and, where a seed also draws the known classes,
+# that draw. They do not say what other data would give.
 # Where a paper puts no number on a claim, the threshold is ours, and the verdict shows it.
 #
 # A run that [diverges, collapses or stays at chance](manual/running.md#with-papermill) has failed,

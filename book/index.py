@@ -96,7 +96,6 @@ verdicts.show("unseen")
 
 # %% tags=["remove-input"]
 verdicts.show("adaptation")
-verdicts.show("labeller", heading="Beyond the papers")
 verdicts.show("yours", heading="Your verdicts")
 
 # %% [markdown]

@@ -102,7 +102,6 @@ verdicts.show("adaptation", sources=True)
 # So if you use either loss, tune its weight before you change its formula.
 
 # %% tags=["remove-input"]
-verdicts.show("labeller", sources=True, heading="Beyond the papers")
 verdicts.show("yours", sources=True, heading="Your verdicts")
 
 # %% [markdown]

@@ -58,6 +58,25 @@ def test_the_readmes_verdicts_are_the_computed_ones(judged):
         assert (claim, setting.lower(), verdict) in computed
 
 
+@pytest.mark.parametrize(
+    ("row", "study"),
+    [("on which it was fitted", "office"), ("Clothing", "clothing"), ("Groceries", "grocery")],
+)
+def test_the_readmes_table_of_the_labeller(row, study):
+    runs = records.table(f"recipe_answers_{study}")
+    means = runs[["os_star", "unk", "os_star_after_20", "unk_after_20"]].mean()
+    says("README.md", " | ".join([row, *(f"{mean:.0f}" for mean in means)]))
+    assert set(runs.mix) == {"half unknown"}
+
+
+def test_the_labeller_is_behind_on_vgg16():
+    says("README.md", "With VGG-16 features, the labeller is behind BCE there")
+    ours = where(records.table("recipe_other_backbones"), backbone="vgg16")
+    for split in ("caltech", "twenty"):
+        theirs = office.methods(office.cell_study("vgg16", split))["bce"]
+        assert where(ours, split=split).hos.mean() < theirs.hos.mean()
+
+
 def test_the_citation_lists_the_papers_of_the_bibliography():
     cited = YAML(typ="safe").load(files.ROOT / "CITATION.cff")["references"]
     assert len(cited) >= 8

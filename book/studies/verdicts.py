@@ -11,9 +11,8 @@ PARTS = {
     "features": ["softmax", "center_loss", "center_lambda", "triplet"],
     "margins": ["margins"],
     "unseen": ["unseen"],
-    "adaptation": ["digits", "osda", "osda_sensitivity"],
     "unknowns": ["unknowns"],
-    "labeller": ["beyond"],
+    "adaptation": ["digits", "osda", "osda_sensitivity"],
 }
 MARKS = {
     "replicated": ("✓", "#00674b"),
