@@ -250,6 +250,22 @@ def test_a_book_has_its_own_topics_and_the_packages(book):
         topics.studies()
 
 
+def test_a_books_own_record_of_built_in_losses_is_stale_once_its_study_changes(book, monkeypatch):
+    files.write(book / "data/recorded/mine.jsonl.gz", records.path("center_only").read_bytes())
+    monkeypatch.setattr(mnist, "fingerprint", None)
+    study = "from lossbook import mnist\nSTUDIES = {{'mine': lambda: [mnist.Config({})]}}"
+    for settings, stale in [("loss='center_only'", False), ("loss='center_only', epochs=1", True)]:
+        (book / "book/studies/mine.py").write_text(study.format(settings), "utf-8")
+        assert ("is stale" in records.problem("mine")) == stale
+
+
+def test_topics_load_with_no_notebook_package(shell):
+    blocked = dict.fromkeys(["IPython", "nbformat", "jupytext", "papermill", "sphinx"])
+    code = f"import sys; sys.modules.update({blocked}); "
+    code += "from lossbook.evidence import recording; recording.topics.studies()"
+    assert shell(sys.executable, "-c", code).stderr == ""
+
+
 def test_a_record_is_never_written_into_an_installed_package(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(files, "ROOT", files.PACKAGE / "bundle")

@@ -105,12 +105,13 @@ class Today:
     """What today's code makes of a study's configs. Each fingerprint is taken once."""
 
     def __init__(self, configs: Sequence[Config] = ()) -> None:
-        # Describing a config may read all its data, so do that for one seed only.
+        # Describing a custom config may read all its data, so do that for one seed only.
         distinct: list[Config] = []  # No set, as a user's transform need not be hashable.
         for config in filter(custom, configs):
             if (first := config.replace(seed=0)) not in distinct:
                 distinct.append(first)
-        self._custom = {setting(config): config for config in distinct}
+        distinct += [config for config in configs if not custom(config)]
+        self.wanted = {setting(config): config for config in distinct}
         self.taken: dict[str, Record] = {}
 
     def config_of(self, record: Record) -> Config:
@@ -118,10 +119,15 @@ class Today:
         stored = record["config"]
         if not is_custom(record):
             return EXPERIMENTS[record["part"]].Config(**stored)
-        config = self._custom.get(_key(record["part"], stored, but=REPEATS))
+        config = self.wanted.get(self.setting_of(record))
         if config is None:
             raise InputError("its study now has other settings, data or measures")
         return config.replace(**{name: stored[name] for name in REPEATS if name in stored})
+
+    def setting_of(self, record: Record) -> str:
+        if is_custom(record):
+            return _key(record["part"], record["config"], but=REPEATS)
+        return setting(self.config_of(record))
 
     def fingerprint(self, config: Config) -> Record:
         key = setting(config)

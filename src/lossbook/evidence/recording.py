@@ -28,7 +28,6 @@ from lossbook.evidence.fingerprints import (
     identity,
     options,
     plain,
-    setting,
 )
 from lossbook.runs import Run
 
@@ -74,8 +73,8 @@ def record(study: str, configs: Sequence[Config], device: str) -> None:
         records.write(partial, list(done.values()))
 
     whole = [done.pop(key) for key in wanted]
-    settings = set(map(setting, configs))  # Further seeds of these stay, for as long as they hold.
-    whole += [each for each in done.values() if setting(today.config_of(each)) in settings]
+    # Further seeds of the study's settings stay, for as long as they hold.
+    whole += [each for each in done.values() if today.setting_of(each) in today.wanted]
     if whole != before:
         records.write(final, whole)
     if partial.exists():

@@ -106,26 +106,35 @@ def problem(study: str) -> str:
 
 @cache
 def _change(study: str, *versions: str) -> str:
-    """The first sign of an edit to a study's own code or data. Built-in runs cost nothing here.
+    """The first sign that a study has been edited since it was recorded.
 
-    To be quick, runs that differ only in the package's own settings share one miniature.
-    `lossbook verify` makes them all.
+    The package's records of built-in code cost nothing here: `lossbook verify` checks those.
     """
-    recorded = list(filter(is_custom, required(study)))
-    if not recorded:
+    recorded = required(study)
+    if path(study) == place(study, files.ROOT) and not any(map(is_custom, recorded)):
         return ""
     try:
-        today, examples = Today(topics.configs(study)), {}
-        for record in recorded:
-            config, stored = today.config_of(record), record["config"]
-            code = [stored["loss"], stored["custom"]]
-            if "loss" in stored["custom"]:
-                code += [stored.get(name) for name in config.loss_settings(dict(config)["loss"])]
-            examples[json.dumps(code)] = record
-        changes = (change for each in examples.values() for change in today.changes(each))
-        return next((f"its code or data has changed ({change})" for change in changes), "")
+        today = Today(topics.configs(study))
+        if set(map(today.setting_of, recorded)) != today.wanted.keys():
+            return "its study now has other settings, data or measures"
+        for record in _examples(recorded, today):
+            if changes := today.changes(record):
+                return f"its code or data has changed ({changes[0]})"
     except InputError as error:
         return str(error).rstrip(".")
+    return ""
+
+
+def _examples(recorded: list[Record], today: Today) -> list[Record]:
+    """A run for each use of custom code or data, and for each setting of a custom loss."""
+    examples = {}
+    for record in filter(is_custom, recorded):
+        stored = record["config"]
+        names = ["loss", "custom"]
+        if "loss" in stored["custom"]:
+            names += today.wanted[today.setting_of(record)].loss_values()
+        examples[json.dumps([stored[name] for name in names])] = record
+    return list(examples.values())
 
 
 def as_run(record: Record) -> runs.Run:
@@ -141,8 +150,8 @@ def load(*studies: str, **settings: object) -> list[runs.Run]:
     found = []
     for study in studies:
         recorded = required(study)
-        if any(map(is_custom, recorded)) and problem(study):
-            _say_once(problem(study))
+        if stale := problem(study):
+            _say_once(stale)
         found += [as_run(each) for each in recorded if settings.items() <= each["settings"].items()]
     return found
 
