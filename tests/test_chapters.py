@@ -45,6 +45,8 @@ def test_the_chapter_executes_through_papermill(chapter, shell, tmp_path):
     assert result.returncode == 0, result.stderr
     rows = pd.read_csv(tmp_path / "out/results.csv")
     assert rows.loss.tolist() == expected
+    for name in settings.keys() & {"network", "size", "augment", "threshold"}:
+        assert set(rows[name]) == {settings[name]}
     assert list(tmp_path.glob("out/*.png"))
     assert "Warning" not in (tmp_path / "o.ipynb").read_text(encoding="utf-8")
 

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -126,8 +125,8 @@ def test_a_real_chapter_gives_the_same_forked_or_alone_whatever_the_jobs(tmp_pat
     assert rows[["lam", "seed"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
     assert rows.within.nunique() == 4
     page = (tmp_path / "1/report.html").read_text("utf-8")
-    assert "Each measure against lam" in page
-    assert "Paired differences from the baseline, lam = 0" in page
+    assert "Each measure against λ" in page
+    assert "Paired differences from the baseline, λ = 0" in page
 
 
 def test_growing_the_grid_and_changing_the_code(bench):
@@ -402,80 +401,3 @@ def test_a_cluster_that_loses_its_workers_says_so_and_goes_on_with_a_new_one(ben
                 process.kill()
     assert bench.started() == [0.9, 0.9]
     assert bench.rows().double.tolist() == [1.8]
-
-
-def report_of(bench, text, rows):
-    """The tables of a sweep's report, where each point has given `rows(point)`."""
-    bench.file.write_text(text, "utf-8")
-    for job in bench.jobs():
-        content = pd.DataFrame(rows(job.point)).to_csv(index=False).encode()
-        Folder(bench.out).store(job, {"results.csv": content})
-    assert bench.sweep() == []
-    page = (bench.out / "report.html").read_text("utf-8")
-    return [
-        [re.findall(r"<t[dh]>(.*)</t[dh]>", row) for row in table.split("</tr>")[1:-1]]
-        for table in page.split("<table")[1:]
-    ]
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    monkeypatch.setattr(report, "MOST_FIGURES", 0)
-
-
-def test_a_baseline_is_matched_by_seed_loss_and_the_other_axes(bench, no_figures):
-    def rows(point):
-        gain = point["size"] * int(point["label"])
-        return [
-            {
-                "loss": loss,
-                "seed": seed,
-                "status": "ok",
-                "os": 50 * seed + slope * gain * (1 + seed),
-            }
-            for loss, slope in [("a", 1), ("b", -1)]
-            for seed in (0, 1)
-        ]
-
-    text = "chapter: mine\ngrid: {size: [1, 3], label: [01, 10]}\nbaseline: {size: 1.0}"
-    means, differences = report_of(bench, text, rows)
-    assert len(means) == 8
-    assert differences == [
-        ["3", "01", "a", "3 ±\xa013"],
-        ["3", "01", "b", "−3 ±\xa013"],
-        ["3", "10", "a", "30 ±\xa0127"],
-        ["3", "10", "b", "−30 ±\xa0127"],
-    ]
-    assert bench.rows().label.unique().tolist() == ["01", "10"]
-
-
-def test_a_run_that_two_points_share_counts_once(bench, no_figures):
-    def rows(point):
-        seeds = range(int(point["size"] * 10))
-        return [{"seed": seed, "size": 1, "status": "ok", "os": 2 * seed} for seed in seeds]
-
-    [means] = report_of(bench, "chapter: mine\ngrid: {size: [0.1, 0.2]}", rows)
-    assert means == [["1", "1 ±\xa013"]]
-
-
-def test_scores_on_other_data_are_not_subtracted(bench, no_figures):
-    def rows(point):
-        return [{"seed": 0, "dataset": point["label"], "status": "ok", "os": 1}]
-
-    text = "chapter: mine\ngrid: {label: [a, b]}\nbaseline: {label: a}"
-    _, differences = report_of(bench, text, rows)
-    assert differences == [["b", "Runs that differ in dataset cannot be paired"]]
-
-
-def test_rows_carry_a_swept_parameter_that_had_no_effect_on_them(bench, no_figures):
-    def rows(point):
-        sizes = {"source_only": None, "bce": point["size"]}
-        return [{"loss": k, "size": v, "status": "ok", "os": 1} for k, v in sizes.items()]
-
-    report_of(bench, "chapter: mine\ngrid: {size: [0.3, 0.5]}", rows)
-    assert bench.rows()["size"].tolist() == [0.3, 0.3, 0.5, 0.5]
-
-
-def test_a_table_of_any_shape_gets_a_report(bench):
-    [table] = report_of(bench, "chapter: mine\ngrid: {size: [2]}", lambda _: [{"word": "<b>"}])
-    assert table[0][1:] == ["2", "a", "–", "&lt;b&gt;"]

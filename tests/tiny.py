@@ -3,7 +3,10 @@
 MNIST = {"images": 512, "epochs": 1}
 OFFICE = {"tasks": ["D-W"], "backbone": "dinov2", "seeds": [0]}
 TINY = {
-    "softmax": (MNIST | {"seeds": "[1,2]"}, ["softmax"] * 2),
+    "softmax": (
+        MNIST | {"seeds": "[1,2]", "network": "conv4", "size": 16, "augment": "flip_crop"},
+        ["softmax"] * 2,
+    ),
     "center_loss": (MNIST, ["center"]),
     "center_lambda": (MNIST | {"lams": [0, 0.1]}, ["center"] * 2),
     "triplet": (MNIST | {"normalize": "false"}, ["triplet"]),
@@ -21,6 +24,6 @@ TINY = {
         MNIST | {"steps": 20},
         ["softmax", "center", "triplet", "contrastive", "proxy", "bce", "squared_error"],
     ),
-    "your_images": ({}, ["recipe"]),
+    "your_images": ({"threshold": 0.3}, ["recipe"]),
     "training_loop": ({"epochs": 0.05}, ["center"]),
 }

@@ -18,9 +18,9 @@ PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{title}</title>
 <style>
-body {{ font-family: sans-serif; max-width: 64em; margin: 2em auto; padding: 0 1em }}
-figure {{ margin: 2em 0 }} table {{ border-collapse: collapse }} th {{ border-bottom: 1px solid }}
-td, th {{ padding: 0.2em 0.6em; text-align: right }} td {{ white-space: nowrap }}
+body {{ font-family: sans-serif; margin: 2em 3% }} p, figure {{ max-width: 46em; margin: 1em 0 }}
+table {{ border-collapse: collapse; font-size: 0.85em }}
+td, th {{ padding: 0.2em 0.6em }} th {{ border-bottom: 1px solid }}
 </style>
 <h1>{title}</h1>
 {body}
@@ -65,17 +65,14 @@ def _summaries(
 
     means = stats.summary(_once(table), factors, measures)
     factors = [str(name) for name in means.index.names]
-    spread = "± gives the 95% interval over seeds, where there are several."
+    spread = "± is the 95% interval over seeds. A seed with a failed run is left out."
     yield "<h2>Means</h2>" + show.table_html(means, f"The mean of each measure. {spread}")
     if baselines:
-        caption = (
-            f"Paired differences from the baseline, {_equations(baseline)}, seed by seed. {spread} "
-            "A seed with a failed run is left out."
-        )
+        caption = f"Paired differences from the baseline, {_equations(baseline)}. {spread}"
         differences = _differences(table, factors, measures, baselines)
         yield "<h2>Differences</h2>" + show.table_html(differences, caption)
     for x in axes if measures else []:
-        yield f"<h2>By {escape(x)}</h2>"
+        yield f"<h2>{escape(label(x))}</h2>"
         yield from _figures(_once(table), x, factors, measures)
 
 
