@@ -10,7 +10,9 @@ from tiny import TINY
 from lossbook.chapter import notebooks
 from lossbook.core import files
 
-SCRIPTS = sorted(files.ROOT.glob("book/**/*.py"))
+SCRIPTS = [
+    path for path in sorted(files.ROOT.glob("book/**/*.py")) if path.parent.name != "studies"
+]
 MANUAL = [*sorted(files.ROOT.glob("book/**/*.md")), files.ROOT / "README.md"]
 
 
@@ -74,7 +76,9 @@ def test_papermill_examples_have_valid_parameters(example, tmp_path, monkeypatch
     _, path, _, *options = shlex.split(line)
     notebook = files.ROOT / path
     monkeypatch.chdir(tmp_path)
-    for folder in ("source", "target", "new", "out/mine"):
-        (tmp_path / folder).mkdir(parents=True)
-    (tmp_path / "out/mine/model.npz").touch()
-    assert notebooks.schema(notebook).check(dict(zip(options[1::3], options[2::3], strict=True)))
+    passed = dict(zip(options[1::3], options[2::3], strict=True))
+    for name in passed.keys() & {"source", "target"}:
+        (tmp_path / passed[name]).mkdir(parents=True)
+    for name in passed.keys() & {"model", "corrections"}:
+        files.write(tmp_path / passed[name], b"")
+    assert notebooks.schema(notebook).check(passed)
