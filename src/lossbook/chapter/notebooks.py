@@ -98,7 +98,8 @@ def declared(notebook: Path) -> dict[str, Declared]:
 def schema(notebook: Path) -> Schema:
     """The schema that the notebook's `Chapter` will have, found without running any cell."""
     defaults = {name: line.default for name, line in declared(notebook).items()}
-    root, imported = book.around(notebook), {}
+    root = book.around(notebook)
+    imported: dict[str, str] = {}
     for cell in _cells(notebook):
         for node in _nodes(cell):
             imported |= _imports(node)
