@@ -118,11 +118,16 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return F.linear(x, weight.to(x.dtype), bias)
 
 
+def length(x: Tensor) -> Tensor:
+    """Each row's, to divide by. A row of zeros gets 1, so its gradient fits half precision."""
+    norm = x.norm(dim=-1)
+    return norm.masked_fill(norm == 0, 1)
+
+
 def unit(x: Tensor) -> Tensor:
-    """Each row at length 1. A row of zeros stays, with a gradient that half precision can hold."""
+    """Each row at length 1."""
     x = at_least_single(x)
-    length = x.norm(dim=-1, keepdim=True)
-    return x / length.masked_fill(length == 0, 1)
+    return x / length(x)[..., None]
 
 
 # Centres

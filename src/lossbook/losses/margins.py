@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lossbook.core.errors import InputError
-from lossbook.losses.guards import checked_batch, linear, mean, unit
+from lossbook.losses.guards import checked_batch, length, linear, mean, unit
 
 
 class MarginLoss(nn.Module):
@@ -26,17 +26,18 @@ class MarginLoss(nn.Module):
         self.scale, self.margin = scale, margin
         self.classifier = nn.Linear(width, classes, bias=False)
 
-    def scores(self, features: Tensor) -> Tensor:
+    def scores(self, features: Tensor, scale: float = 1) -> Tensor:
         """cos θ_j, with no margin: (B, D) to (B, K). The largest is the predicted class."""
-        return linear(unit(features), unit(self.classifier.weight))
+        x, w = unit(features), self.classifier.weight
+        return linear(x, w) * (scale / length(w.to(x.dtype)))  # Quicker than copying w at length 1.
 
     @checked_batch
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         """features (B, D) and labels (B,) to a scalar."""
-        cosines = self.scores(features)
-        true_cosine = cosines.gather(1, labels[:, None])
-        cosines = cosines.scatter(1, labels[:, None], self.lowered(true_cosine))
-        return mean(F.cross_entropy(self.scale * cosines, labels, reduction="none"))
+        s, true_class = self.scale, (torch.arange(len(labels), device=labels.device), labels)
+        logits = self.scores(features, s)
+        logits[true_class] = s * self.lowered(logits[true_class] / s)
+        return mean(F.cross_entropy(logits, labels, reduction="none"))
 
     def lowered(self, cosine: Tensor) -> Tensor:
         """What stands in the place of the true class's cosine."""
