@@ -3,21 +3,25 @@
 import itertools
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import timm
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from pytorch_metric_learning import distances, losses, miners, reducers
+from scipy.spatial.distance import pdist
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
-from torchvision import transforms
+from torchvision import datasets, transforms
 
 from lossbook import osda
-from lossbook.core import files, hardware
-from lossbook.core import idx
+from lossbook.core import files, hardware, idx
+from lossbook.images import embed
 from lossbook.mnist import networks
 from lossbook.osda import data, train
 
@@ -139,3 +143,28 @@ def center_loss(x: Tensor, labels: Tensor, centers: Tensor) -> Tensor:
     distances = torch.addmm(squares, x, centers.T, alpha=-2)
     own = labels[:, None] == torch.arange(len(centers))
     return (distances * own).clamp(1e-12, 1e12).sum() / len(x)
+
+
+def indexed_center_loss(x: Tensor, labels: Tensor, centers: Tensor) -> Tensor:
+    """The plainest way, with centres that an optimiser would train."""
+    return 0.5 * (x - centers[labels]).square().sum(dim=1).mean()
+
+
+def softmax_loss(x: Tensor, labels: Tensor, classifier: nn.Module) -> Tensor:
+    return F.cross_entropy(classifier(x), labels)
+
+
+def pair_auroc(x: np.ndarray, labels: np.ndarray) -> float:
+    """Over every pair."""
+    return 100 * roc_auc_score(pdist(labels[:, None]) == 0, -pdist(x, "cosine"))
+
+
+@torch.inference_mode()
+def timm_loop(folder: Path, backbone: str) -> Tensor:
+    """The features of the pictures in class folders."""
+    name, options = embed.TIMM_MODELS[backbone]
+    model = timm.create_model(name, pretrained=True, **options).eval().to(DEVICE)
+    settings = timm.data.resolve_model_data_config(model) | {"input_size": (3, 224, 224)}
+    pictures = datasets.ImageFolder(folder, timm.data.create_transform(**settings))
+    loader = DataLoader(pictures, 16, num_workers=2)
+    return torch.cat([model(batch.to(DEVICE)).cpu() for batch, _ in loader])

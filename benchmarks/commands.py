@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measure import Row, command, row
+from measure import Row, command, empty_cache, row
 
 from lossbook.chapter import notebooks
 from lossbook.core import files
@@ -17,8 +17,8 @@ def builds(scratch: Path) -> Iterator[Row]:
     yield row("From empty caches", str(command("lossbook", "build", book)))
     yield row("With nothing changed", str(command("lossbook", "build", book)))
     for work, old, new in [
-        ("After an edit to a chapter's prose", "Check it by hand.", "Check it yourself."),
-        ("After an edit to its code, with its runs cached", "Test features", "The test features"),
+        ("After an edit to a chapter's prose", "# Center loss", "# The center loss"),
+        ("After an edit to its code, with its runs cached", "import torch", "import torch.nn"),
     ]:
         for suffix in (".py", ".ipynb"):
             path = book / f"book/center_loss{suffix}"
@@ -32,15 +32,20 @@ def commands(scratch: Path) -> Iterator[Row]:
     (file := scratch / "sweep.yml").write_text("chapter: osda\ngrid: {t: [0.5, 2]}")
     rejected = command("lossbook", "sweep", file, "--out", scratch / "no", status=1)
     yield row("A rejected sweep file", f"{rejected.seconds:.2f} s")
-    for name in ("center_loss", "training_loop"):
-        cost = command("papermill", notebooks.chapter_path(name), scratch / "out.ipynb")
-        yield row(f"papermill {name}", str(cost))
     weights = np.linspace(0.1, 1.2, 12).round(1).tolist()
     file.write_text(
         f"chapter: center_loss\nfixed: {{images: 200, epochs: 1}}\ngrid: {{lam: {weights}}}"
     )
     seconds = command("lossbook", "sweep", file, "--out", scratch / "tiny").seconds
     yield row("A sweep of twelve tiny center_loss points", f"{seconds / 12:.1f} s a point")
+
+
+def chapters(scratch: Path) -> Iterator[Row]:
+    """A chapter through papermill: from an empty cache, and then with its runs cached"""
+    for name in ("softmax", "center_loss", "center_lambda", "triplet", "osda"):
+        words = "papermill", notebooks.chapter_path(name), scratch / "out.ipynb"
+        with empty_cache():
+            yield row(name, f"{command(*words).seconds:.0f} s, and {command(*words).seconds:.1f} s")
 
 
 def tests(scratch: Path) -> Iterator[Row]:

@@ -8,10 +8,10 @@ import numpy as np
 from measure import Row, command, empty_cache, row, timed
 from PIL import Image
 
-from lossbook import mnist
+from lossbook import mnist, osda
 from lossbook.chapter import notebooks
-from lossbook.images import backbones, idx
-from lossbook.images.embed import embed
+from lossbook.core import idx
+from lossbook.images.embed import TIMM_MODELS, embed, load
 
 
 def _photos(folder: Path, count: int) -> list[Path]:
@@ -35,13 +35,13 @@ def _digits(folder: Path, count: int) -> list[Path]:
 
 
 def embedding(scratch: Path) -> Iterator[Row]:
-    """Embedding 640×480 photos, less the time to load the network"""
-    paths = _photos(scratch / "photos", 48)
-    for backbone in backbones.TIMM_MODELS:
-        backbones.load(backbone, baselines.DEVICE)  # Downloads the weights.
-        loading, _ = timed(backbones.load, backbone, baselines.DEVICE)
-        seconds, _ = timed(embed, paths, backbone)
-        yield row(backbone, f"{len(paths) / (seconds - loading):.1f} images/s")
+    """Embedding 64 photographs of 640×480, against a timm loop. Both include loading the network"""
+    paths = _photos(scratch / "photos" / "all", 64)
+    for backbone in TIMM_MODELS:
+        load(backbone, baselines.DEVICE)  # Downloads the weights.
+        theirs, _ = timed(baselines.timm_loop, scratch / "photos", backbone)
+        ours, _ = timed(embed, paths, backbone)
+        yield row(backbone, f"{ours:.1f} s against {theirs:.1f} s: {theirs / ours:.2f}×")
 
 
 def scaling(scratch: Path) -> Iterator[Row]:
@@ -56,8 +56,32 @@ def scaling(scratch: Path) -> Iterator[Row]:
         _digits(folder := scratch / f"digits{count}", count)
         return papermill("softmax", dataset=folder, epochs=1)
 
-    def width(size: int) -> float:
-        return papermill("softmax", width=size, epochs=1)
+    def new_classes(count: int) -> float:
+        images, labels = (array[:count] for array in idx.mnist("train"))
+        np.savez(file := scratch / f"classes{count}.npz", images=images, labels=labels)
+        return papermill("unseen", dataset=file, losses="center", steps=100)
+
+    def sweep(count: int) -> float:
+        features = np.random.default_rng(0).normal(size=(count, 384)).astype(np.float32)
+        np.savez(scratch / f"x{count}.npz", x=features, y=features[:, :10].argmax(axis=1))
+        settings = f"fixed: {{dataset: {scratch}/x{count}.npz}}\ngrid: {{lam: [0.01, 0.1]}}"
+        (file := scratch / "sweep.yml").write_text(f"chapter: center_loss\n{settings}")
+        return command("lossbook", "sweep", file, "--out", scratch / f"swept{count}").seconds
+
+    def photographs(count: int) -> float:
+        config = mnist.Config(network="resnet", size=32, augment="flip_crop", epochs=1)
+        return timed(mnist.train_all, [config.replace(images=count)])[0]
+
+    def labeller(count: int) -> float:
+        office = osda.data.load("dinov2")
+        random = np.random.default_rng(0)
+        source = np.flatnonzero((office.domains == "dslr") & (office.classes < "l"))
+        target = office.features[random.integers(len(office.domains), size=count)].numpy()
+        matrix = np.r_[office.features[source], target + random.normal(0, 0.5, target.shape)]
+        config, answers = osda.Config(loss="recipe"), {0: "unknown"}
+        return timed(
+            lambda: osda.train_on(matrix, office.classes[source], None, config, corrections=answers)
+        )[0]
 
     [run] = mnist.train_all([mnist.Config(epochs=0.1, images=2000)])
 
@@ -78,7 +102,10 @@ def scaling(scratch: Path) -> Iterator[Row]:
 
     cases: list[tuple[str, Callable[[int], float], int]] = [
         ("The softmax chapter on {} picture files", dataset, 2000),
-        ("The softmax chapter at width {}", width, 8),
+        ("The unseen chapter on an .npz of {} images", new_classes, 5000),
+        ("A sweep of two points on {} feature vectors", sweep, 5000),
+        ("An epoch of the small ResNet, with flips and crops, on {} images", photographs, 500),
+        ("The labeller, with an answer, on {} feature vectors", labeller, 5000),
         ("run.embed on {} files", embed_files, 1000),
         ("run.embed on an array of {} images", embed_array, 6000),
         ("A saved DINOv2 model on {} photos", saved_model, 20),

@@ -9,13 +9,18 @@
 # %% [markdown]
 # # Speed
 #
+# How long does each kind of work take on two processor cores, and how does that compare with the
+# usual way of doing it? In each table, a ratio is the other side's time divided by ours, so above 1
+# lossbook is the quicker. Nothing has been run or timed on a GPU.
+#
 # ```bash
 # python benchmarks/run.py
 # ```
 #
-# That one command, in a checkout, times everything below and writes `data/benchmarks.json`. Name
-# some of its parts (`center`, `triplet`, `adaptation`, `loss_steps`, `builds`, `commands`, `tests`,
-# `embedding`, `scaling`) to time only those. Run it on a quiet machine.
+# That command, in a checkout, times everything below and writes `data/benchmarks.json`. Name some
+# of its parts (`center`, `triplet`, `adaptation`, `loss_steps`, `verification`, `builds`,
+# `chapters`, `commands`, `tests`, `embedding`, `scaling`) to time only those. Run it on a quiet
+# machine. Each table names the hardware that it was timed on.
 
 # %% tags=["remove-input"]
 import json
@@ -34,23 +39,27 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #
 # Each is written as a tutorial would write it, in float32, and runs in the same call as our side.
 #
-# - **Center loss**: the settings of the best-known port, `KaiyangZhou/pytorch-center-loss`. That is
-#   LeNets++, a DataLoader with a transform for each image, and SGD for both weights and centres. It
-#   is too long to finish, so we time its steps, and take its number of epochs to 98.5% from a curve
-#   recorded on a GPU (`data/port_curve.csv`). Our side is `mnist.train_all` at λ = 1, in a new
-#   process, from start to exit. It includes every measure. The small network gets 1.25 epochs,
-#   the shortest length tried at which all three seeds reach 98.5% on the test set.
+# - **Center loss** takes the settings of the best-known port, `KaiyangZhou/pytorch-center-loss`: the
+#   network LeNets++, a DataLoader with a transform for each image, and SGD for both weights and
+#   centres. **Its time is extrapolated.** We time a few of its steps, and take its number of epochs to
+#   98.5% from a curve recorded on a GPU (`data/port_curve.csv`). Our side is a new process, from start
+#   to exit, that trains and then scores the test set (`accuracy_only=True`). The length of training
+#   for LeNets++ was chosen on held-out training images. The small network is not the port's, and its
+#   1.25 epochs were chosen on the test set.
 # - **Triplet loss**: the network, miner and optimiser of pytorch-metric-learning's MNIST example,
 #   for its one epoch. Ours is half an epoch. Both times include scoring.
 # - **Adaptation**: one `nn.Sequential` at a time with a DataLoader, on the same features. Seeds and
 #   losses cost the same, so we time one run for each task and multiply by ten. Our side trains and
 #   scores all 60.
-# - **The losses alone**: the port's matrix of distances from every image to every centre, and
-#   pytorch-metric-learning's triplet miner and loss. Our center loss also moves its centres.
+# - **The losses alone**: plain indexing is `c[y]`, with centres that an optimiser would train. The
+#   port computes the distance from every image to every centre. Our center loss also moves its centres.
+# - **Verification**: SciPy's distances of every pair, and scikit-learn's AUROC. Beyond 2,000 images
+#   our side scores a sample of the pairs, so the table gives both results.
+# - **Embedding**: timm's own transform, in a DataLoader with two workers.
 #
 # ## Why it is quick
 #
-# - The recipe matters most: Muon and a decaying rate need few passes over MNIST.
+# - The schedule matters most: Muon and a decaying rate need few passes over MNIST.
 # - Images are held as one tensor, and convolutions run channels-last, in bf16 where the hardware has
 #   it. Without bf16, LeNets++ takes over twice as long.
 # - Small runs train side by side, one on each core. Adaptation runs are stacked into batched
@@ -63,5 +72,3 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 # On a CPU, LeNets++ computes its 5×5 convolutions as products of Fourier transforms, which takes
 # about a quarter of the arithmetic. A test holds its outputs and gradients to those of torch's own
 # layers.
-#
-# **Nothing has been run or timed on a GPU.**
