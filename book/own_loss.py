@@ -14,7 +14,7 @@
 # loss that you define is never cached, so an edit to it always shows in the results.
 #
 # For a whole replication, with its own measure, recorded study and verdict, follow the worked example
-# in [Saying "unknown"](unknowns.ipynb).
+# in [Unknown images](unknowns.ipynb).
 
 # %% tags=["hide-input"]
 import torch

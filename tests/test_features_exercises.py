@@ -26,8 +26,8 @@ def test_softmax_1(solution):
 
 
 def test_softmax_2(solution):
-    brief = solution.runs(mnist, loss="softmax")
-    [full] = solution.runs(mnist, loss="softmax", epochs=1, seed=0)
+    brief = solution.runs(mnist, loss="softmax", **FEWER)
+    [full] = solution.runs(mnist, loss="softmax", epochs=1, seed=0, **FEWER)
     assert len(brief) == 2
     assert all(run["within"] < full["within"] for run in brief)
 
@@ -120,6 +120,8 @@ def test_unseen_2(solution):
 
 def test_unseen_3(solution):
     assert solution.runs(unseen, steps=150)[0]["one_shot_error"] > 50
+    narrow = stats.where(records.table("unseen_width"), width=2)
+    assert (narrow.tuning_error_cosine - narrow.tuning_error_euclidean).between(1, 10).all()
 
 
 def test_own_loss_1(solution):

@@ -16,11 +16,11 @@ features, margins = evidence.topic("features"), evidence.topic("margins")
 CLASSES = list("abcdefghij")
 
 
-def clusters(width=2, **settings):
+def clusters(width=2, each=6, **settings):
     """A run whose centres are exactly the means of its classes."""
     generator = np.random.default_rng(0)
-    labels = np.tile(range(10), 6)
-    x = generator.normal(5, 1, (10, width))[labels] + generator.normal(0, 0.2, (60, width))
+    labels = np.tile(range(10), each)
+    x = generator.normal(5, 1, (10, width))[labels] + generator.normal(0, 0.2, (len(labels), width))
     means = pd.DataFrame(x).groupby(labels).mean().to_numpy(copy=True)
     arrays = {
         "status": "ok", "classes": CLASSES, "centers": means, "class_means": means,
@@ -62,7 +62,7 @@ def test_one_dimension_has_a_named_row_for_each_class():
 
 
 def test_a_centre_jitters_with_alpha_and_drifts_with_wrong_labels():
-    run = clusters(batch_size=128)
+    run = clusters(each=1000, batch_size=128)
 
     def offsets(alpha, label_noise):
         return features.center_path(run, alpha, label_noise)[100:] - run["class_means"][0]
