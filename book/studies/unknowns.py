@@ -200,7 +200,21 @@ def best_trials():
     return best
 
 
-TUNED = {}
+# What `best_trials` gives. The control is not tuned, and is scored as Objectosphere is.
+TUNED = {
+    ("softmax", 2): ({"lr": 0.02}, "probability"),
+    ("center", 2): ({"lam": 0.01}, "probability"),
+    ("triplet", 2): ({"margin": 1.0}, "distance"),
+    ("cosface", 2): ({"margin": 0.35}, "distance"),
+    ("objectosphere", 2): ({"xi": 10.0, "lam": 0.01}, "probability"),
+    ("entropic", 2): ({}, "probability"),
+    ("softmax", 32): ({"lr": 0.02}, "probability"),
+    ("center", 32): ({"lam": 1.0}, "distance"),
+    ("triplet", 32): ({"margin": 0.1}, "distance"),
+    ("cosface", 32): ({"margin": 0.05}, "distance"),
+    ("objectosphere", 32): ({"xi": 10.0, "lam": 0.01}, "probability"),
+    ("entropic", 32): ({}, "probability"),
+}
 
 
 def study():
@@ -219,7 +233,7 @@ def study():
     ]
 
 
-STUDIES = {"unknowns_tuning": tuning}
+STUDIES = {"unknowns_tuning": tuning, "unknowns": study}
 
 
 # The claims
