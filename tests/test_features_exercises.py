@@ -26,8 +26,8 @@ def test_softmax_1(solution):
 
 
 def test_softmax_2(solution):
-    brief = solution.runs(mnist, loss="softmax", **FEWER)
-    [full] = solution.runs(mnist, loss="softmax", epochs=1, seed=0, **FEWER)
+    brief = solution.runs(mnist, loss="softmax")
+    [full] = solution.runs(mnist, loss="softmax", epochs=1, seed=0)
     assert len(brief) == 2
     assert all(run["within"] < full["within"] for run in brief)
 
