@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image, ImageOps
 from torch.utils.data import TensorDataset
 
 from lossbook import mnist, stats
@@ -32,13 +33,12 @@ def known_digits(seed):
 
 def split(train, test, known):
     """Train on the known digits alone. Test on all ten, of which the others have no class."""
-    rows = np.flatnonzero(np.isin(train.labels, known))[:IMAGES]
-    test_labels = test.labels.where(
-        torch.isin(test.labels, torch.tensor(known)), NO_CLASS
-    )
+    (images, labels), (test_images, test_labels) = train, test
+    rows = np.flatnonzero(np.isin(labels, known))[:IMAGES]
+    is_known = torch.from_numpy(np.isin(test_labels, known))
     return (
-        TensorDataset(train.images[rows], train.labels[rows]),
-        TensorDataset(test.images, test_labels),
+        TensorDataset(images[rows], labels[rows]),
+        TensorDataset(test_images, torch.where(is_known, test_labels, NO_CLASS)),
     )
 
 
@@ -49,8 +49,8 @@ def digits(seed):
 
 def development(seed):
     """For tuning: other sets of known digits, and training images in place of the test set."""
-    train = mnist.data.load("mnist").train
-    first, last = train.rows(slice(50_000)), train.rows(slice(50_000, None))
+    images, labels = mnist.data.load("mnist").train
+    first, last = (images[:50_000], labels[:50_000]), (images[50_000:], labels[50_000:])
     return split(first, last, known_digits(100 + seed))
 
 
@@ -60,16 +60,26 @@ def letters():
         return stored["images"][:, None]
 
 
+def framed(ink):
+    """As a digit of MNIST is: shrunk to fit 20 pixels, in a frame of 28.
+
+    Pillow works in whole numbers here, so every machine gets the same bytes, as a record needs.
+    """
+    image = Image.fromarray(255 * ink)
+    fitted = ImageOps.pad(image.crop(image.getbbox()), (20, 20), Image.Resampling.BOX)
+    return np.asarray(ImageOps.expand(fitted, 4))
+
+
 @cache
 def drawings():
-    """Omniglot's drawings and their mirror images, 20 pixels wide in a frame of 28, as in MNIST.
+    """Omniglot's drawings and their mirror images: (3000, 1, 28, 28).
 
     Latin and Greek are left out, as they share letters with notMNIST.
     """
     others = ~np.isin(unseen.alphabets("train"), ["Latin", "Greek"])
-    ink = torch.from_numpy(unseen.drawings("train")[others]).flatten(0, 1)
-    framed = F.pad(unseen.framed(ink.float(), size=20), [4] * 4).round().byte()
-    return torch.cat([framed, framed.flip(-1)])[:BACKGROUND]
+    inks = np.concatenate(unseen.drawings("train")[others])
+    images = torch.from_numpy(np.stack([framed(ink) for ink in inks]))[:, None]
+    return torch.cat([images, images.flip(-1)])[:BACKGROUND]
 
 
 def with_background(train, test):
