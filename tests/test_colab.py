@@ -49,7 +49,7 @@ def test_a_chapter_trains_after_the_install_cell(tmp_path, shell, monkeypatch):
     notebook = execute_notebook(chapter, None, TINY["center_loss"][0], prepare_only=True)
     code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     trains = next(index for index, source in enumerate(code) if "train_all(" in source)
-    code = [STARTUP, f'{INSTALL}"{files.ROOT}"', *code[: trains + 1], CHECK]
+    code = [STARTUP, f'{INSTALL}"{files.ROOT}"', *code[: trains + 2], CHECK]  # And a figure.
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, kernel_name="colab").execute(cwd=tmp_path)
     assert any("image/png" in output.get("data", {}) for output in notebook.cells[-2].outputs)

@@ -226,12 +226,13 @@ def test_all_that_a_point_may_read_names_it(bench, monkeypatch, tmp_path_factory
     for name in unread:
         files.write(Path(name), b"{}")
     files.write(Path("sweeps/other.yml"), b"chapter: mine\ngrid: {size: [1]}")
+    files.write(Path("sweeps/flow.yml"), b'{"chapter": "mine", "grid": {"size": [1]}}')
     OutDir(Path("papermill")).write("results.csv", b"")
     assert bench.jobs()[0].name == names[0]
 
     read = ["utils/losses.py", "book/helper.py", "data/mine.npz", "settings.yml", ".env"]
     read += ["book/studies/ring.py", "papermill/mine.csv", library / "losses.py"]
-    read += [outside / "a/1.png", package / "deep/module.py", package / "data/recorded/a.gz"]
+    read += [outside / "a/1.log", package / "deep/module.py", package / "data/recorded/a.gz"]
     for name in read:
         for content in (b"1", b"2"):
             files.write(Path(name), content)

@@ -10,6 +10,7 @@ import ast
 import json
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,8 +25,7 @@ KNOWN = Path(__file__).with_name("known.json")  # `make sync` writes it.
 # These pages tell of the whole book, so they also read its contents, chapters and every study.
 SURVEYS = {"index", "report", "evidence", "parameters"}
 PARAMETERS = {"parameters", "injected-parameters"}  # The tags of the cell, and of papermill's.
-# What editors, Python and a shell's redirection leave behind.
-LITTER = [".DS_Store", ".*.sw?", ".#*", "*~", ".*.tmp", "*.pyc", ".lossbook*", "*.log", "*.out"]
+LITTER = [".DS_Store", ".*.sw?", ".#*", "*~", ".*.tmp", "*.pyc", ".lossbook*"]  # Of tools.
 OUTPUTS = ".lossbook-outputs.json"  # It lists what chapters wrote in an `out_dir`.
 SWEEP = ["sweep.json", "results.csv", "report.html", "points"]
 
@@ -93,13 +93,18 @@ def tree(*paths: Path) -> Iterator[Path]:
 
 
 def book_files(root: Path) -> Iterator[Path]:
-    """The files of a book's folder, less its outputs, builds, caches and environments."""
+    """The files of a book's folder, less its outputs, logs, builds, caches and environments."""
     for folder, names in _walk(root):
         left_out = {"_build", *(SWEEP if "sweep.json" in names else [])}
+        left_out.update(name for name in names if name.endswith((".log", ".out")))
         with suppress(OSError, ValueError, TypeError):
             left_out.update(json.loads((folder / OUTPUTS).read_bytes()))
         names[:] = [name for name in names if name not in left_out and not _is_tool(folder / name)]
-        yield from (folder / name for name in names if (folder / name).is_file())
+        yield from filter(_is_readable, (folder / name for name in names))
+
+
+def _is_readable(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK)
 
 
 def _is_tool(path: Path) -> bool:
@@ -145,8 +150,8 @@ def own_files(path: Path, root: Path) -> list[Path]:
         return file == paired or is_script or is_prose or file in (contents, root / "_config.yml")
 
     def is_sweep_file(file: Path) -> bool:
-        text = file.read_bytes() if file.suffix in (".yml", ".yaml") else b""
-        return b"chapter:" in text and b"grid:" in text
+        text = file.read_bytes() if file.suffix in (".yml", ".yaml", ".json") else b""
+        return len(set(re.findall(rb"\b(chapter|grid)\W? *:", text))) == 2
 
     importable = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     modules = [file for entry in importable for file in book_files(Path(entry).absolute())]
@@ -158,14 +163,16 @@ def surveyed(path: Path, root: Path) -> list[Any]:
     """For a page that tells of the whole book: its contents, and the code of every notebook."""
     if path.stem not in SURVEYS:
         return []
-    notebooks = [file for file in tree(root / "book") if file.suffix == ".ipynb"]
-    cells = [code(json.loads(file.read_bytes())) for file in notebooks]
-    return [digest([root / "_toc.yml"], root), cells]
+    found: list[Any] = [digest([root / "_toc.yml"], root)]
+    for file in [file for file in tree(root / "book") if file.suffix == ".ipynb"]:
+        with suppress(OSError, ValueError, KeyError, TypeError):  # A damaged one is no chapter.
+            found.append(code(json.loads(file.read_bytes())))
+    return found
 
 
 def digest(paths: Iterable[Path], root: Path) -> str:
     """A hash of these files' names and contents, which stays the same if `root` is moved."""
-    hashes = [(str(p).removeprefix(str(root)), p.is_file() and files.sha256(p)) for p in paths]
+    hashes = [(str(p).removeprefix(str(root)), _is_readable(p) and files.sha256(p)) for p in paths]
     return cache.key(hashes)
 
 

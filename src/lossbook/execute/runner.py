@@ -84,7 +84,7 @@ class Runner:
         # A socket's path has about 100 characters at most, and TMPDIR may take them all.
         too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > 60
         short = "/tmp" if too_long else None
-        self._sockets = tempfile.TemporaryDirectory(dir=short)
+        self._sockets = tempfile.TemporaryDirectory(dir=short, ignore_cleanup_errors=True)
         self._fork = sys.platform == "linux" and sum(map(_imports_first, notebooks)) > 1
         if self._fork:
             _start_fork_server(self._env, short)
@@ -191,6 +191,7 @@ class _Forking(LocalProvisioner):
         process = multiprocessing.get_context("forkserver").Process(
             target=_be_kernel, args=(cmd, launch["cwd"], launch["env"]), name="MainProcess"
         )
+        process.daemon = True  # Python would otherwise wait for a kernel that was stopped early.
         process.start()
         self.pid = self.pgid = process.pid
         self.process = SimpleNamespace(  # type: ignore[assignment]
@@ -220,6 +221,7 @@ def _be_kernel(command: list[str], cwd: str, env: dict[str, str]) -> None:
     os.environ.update(env)
     sys.path[:], sys.argv[:] = SERVER_PATH, command[2:]
     multiprocessing.set_start_method(None, force=True)
+    multiprocessing.current_process().daemon = False  # A daemon may start no workers.
     np.random.seed()  # Python reseeds its own `random`.
     torch.default_generator.seed()
     launch_new_instance()

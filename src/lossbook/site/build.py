@@ -48,10 +48,12 @@ def _site(root: Path) -> int:
         if last == key(others):
             print(f"Nothing has changed. The site is at {site / 'index.html'}")
             return 0
-    note.unlink(missing_ok=True)
+    noted = root / "_build/.doctrees" / INPUTS
+    for old in (note, noted):
+        old.unlink(missing_ok=True)
     if _jupyter_book(root, site):
         return 1
-    others = json.loads((root / "_build/.doctrees" / INPUTS).read_bytes())
+    others = json.loads(noted.read_bytes()) if noted.exists() else None
     if others is not None:
         files.write(note, json.dumps([key(others), others]).encode())
     print(f"The site is at {site / 'index.html'}")
