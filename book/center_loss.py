@@ -73,7 +73,8 @@ p = chapter.check(globals())
 # \end{aligned}
 # $$
 #
-# The rate α sets how far. The optimiser plays no part in this step, and neither does λ.
+# The rate α sets how far. The optimiser plays no part in this step, and neither does λ. In the code,
+# the decorators check the input, and gather the batch when several processes train together.
 
 # %% tags=["remove-input"]
 show.source(losses.CenterLoss)

@@ -64,9 +64,10 @@ p = chapter.check(globals())
 show.source(losses.SoftmaxLoss)
 
 # %% [markdown]
-# We train with no bias $b$, as Wen et al. do. Lengthening $x$ then multiplies every score by the
-# same amount, and cannot change which is highest. So **only the angle of a feature decides its
-# class**, and each class occupies a wedge with its tip at the origin.
+# This is the code that trains, and its decorator only checks the input. We use no bias $b$, as in
+# Wen's pictures. Lengthening $x$ then multiplies every score by the same amount, and cannot change
+# which is highest. So **only the angle of a feature decides its class**, and each class occupies a
+# wedge with its tip at the origin.
 #
 # Check the loss by hand on four classes, of which the third is true. Each prediction below costs
 # minus the log of its third entry.
