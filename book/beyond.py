@@ -27,6 +27,7 @@ import torch
 from lossbook import evidence, osda, plots, show, stats
 from lossbook.chapter import Chapter
 from lossbook.evidence import records
+from lossbook.labels import label
 from lossbook.osda import corrections, labeller
 from lossbook.runs import table
 
@@ -56,7 +57,7 @@ p = chapter.check(globals())
 # unknown, nothing known, or ten pictures in all. So for each of
 # [Office-31's six tasks](osda.ipynb#the-protocol) we draw 2, 5, 10 or 20 known classes at random,
 # and thin the target to seven mixes. *Five and five* has five known images and five unknown ones.
-# The backbone is DINOv2, a vision transformer trained without labels. The labeller has two rivals:
+# The backbone is DINOv2, a vision transformer trained without labels. We compare two other methods:
 #
 # - **BCE** is [adversarial training](boundary_losses.ipynb#adversarial-training) with binary
 #   cross-entropy, for 3,000 steps.
@@ -67,7 +68,7 @@ p = chapter.check(globals())
 # of unknown images; and HOS, the harmonic mean of those two. AUROC, the area under the ROC curve,
 # says how well unknown images are ranked above known ones, whatever the threshold.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     studies.by_mix(studies.first_seed()),
     "mixes",
@@ -82,7 +83,7 @@ chapter.figure(
 # trained to push part of every target towards *unknown* and part away, so its scores swing with the
 # mix. The labeller's hardly move. The table has all five seeds of the two cheap methods.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.mixes(),
     "mixes",
@@ -212,9 +213,9 @@ results = chapter.results(runs)
 rival = osda.train_all(p.configs(osda.Config, loss="bce", steps=3000) if p.demos else [])
 both = table(runs + rival)
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 classes = f"the {p.split} split" if p.known is None else "the classes given"
-setting = f"Office-31 with {p.backbone} features and {classes}, run for this page"
+setting = f"Office-31 with {label(p.backbone)} features and {classes}, run for this page"
 chapter.table(
     stats.summary(both, ["loss"], ["os_star", "unk", "hos", "false_rejections"]),
     "scores",
@@ -244,7 +245,7 @@ chapter.figure(
 # fitted with every step in place, so part of a change in HOS comes from thresholds that no longer
 # suit. AUROC depends far less on the thresholds.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.ablation(),
     "ablation",
@@ -254,7 +255,7 @@ chapter.table(
 )
 
 # %% [markdown]
-# No step adds as much as two points of HOS alone. By AUROC, self-training and revising add the most,
+# Alone, each step adds little to HOS. By AUROC, self-training and revising add the most,
 # and whitening the least. Whitening is kept for larger differences between domains, where it helped
 # in development. No recorded study shows that.
 #
@@ -263,7 +264,7 @@ chapter.table(
 # Take the simplest folder of all: two known classes, and nothing unknown. Every rejection is then a
 # mistake.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.two_classes(),
     "two_classes",
@@ -278,7 +279,7 @@ chapter.table(
 #
 # ## On the published splits
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 recorded_in = records.label("recipe_published", "recipe_other_backbones")
 chapter.table(
     studies.against_boundary_losses(),
@@ -290,8 +291,7 @@ chapter.table(
 chapter.table(
     studies.by_task(),
     "published_tasks",
-    "The labeller's HOS (%) on each task of Office-31, and its mean OS* and UNK. "
-    + recorded_in,
+    "The labeller's HOS (%) on each task of Office-31, and its mean UNK. " + recorded_in,
 )
 
 # %% [markdown]
@@ -299,7 +299,7 @@ chapter.table(
 # **With VGG-16 it is behind both, on both splits**, because it rejects too few unknown images. On
 # every backbone and split, its weakest task has Amazon as the target.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.beside_published(),
     "others",

@@ -10,9 +10,9 @@
 # # Your own images
 #
 # **You have labelled images from one place, and unlabelled ones from another that may also show new
-# things. What is each of them?** This page gives each one of your labels, or `unknown`. Alone, it
-# takes many new things for known ones that look alike. So it asks you about 20 images, learns from
-# your answers, and saves a model that labels later images.
+# things. What is each of them?** This page labels each image with one of your classes, or as
+# `unknown`. Without help, it takes many new things for known ones that look alike. So it asks you
+# to check 20 images, learns from your answers, and saves a model that labels later images.
 #
 # ```text
 # source/                 target/
@@ -62,7 +62,7 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The folders
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 features = None
 if p.model:
     fitted = osda.Model.load(p.model)
@@ -121,7 +121,7 @@ run = runs[0]
 # it belongs to no known class; its `nearest_class`, even if it is unknown; and the `runner_up`. Each
 # label also gets a contact sheet, which starts with the images that came nearest to losing it.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 predicted = labelling.predictions(run, data)
 questions = review.table(run, data)
 chapter.save(predicted, "predictions")
@@ -161,7 +161,7 @@ if len(counts) > SHOWN:
 # Are shorts a kind of pants? The source cannot say, but you can. `review.csv` lists the 20 images
 # whose labels would teach the labeller most, each with its guess.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 asked = questions.head(len(run["to_review"]))
 if len(asked):
     chapter.figure(
@@ -193,10 +193,10 @@ else:
 #
 # ## How strict to be
 #
-# The labeller calls an image unknown when its `p_unknown` is above 0.5. Give a lower `threshold` to
+# By default, the labeller calls an image unknown when its `p_unknown` is above 0.5. Give a lower `threshold` to
 # catch more new things, or a higher one to keep more images in known classes.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 chapter.table(
     studies.rejections(run),
     "thresholds",
@@ -211,7 +211,7 @@ chapter.table(
 # the known classes, UNK the recall of unknown images, and HOS the harmonic mean of those two. AUROC
 # says how well `p_unknown` ranks the images, and false rejections are known images called unknown.
 
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 if data.unsorted:
     show.text(
         f"No scores, as images such as {data.unsorted[0].name} are in no class folder."
@@ -243,33 +243,35 @@ else:
 # photographs from shops as the target. The handling of answers and `p_unknown` were developed on
 # Office-31 and on clothing's source images. The other two targets were then scored once.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 recorded_in = records.label(*studies.PHOTOGRAPHS.values())
 chapter.table(
     studies.unaided(),
     "unaided",
-    "The labeller with no answers. Each seed draws the known classes at random: 10 of Office-31, 5 "
-    "of clothing and 21 of groceries. ± is a 95% interval over seeds. " + recorded_in,
+    "The labeller with no answers, on DINOv2 features with half of each target unknown. Each seed "
+    "draws the known classes at random: 10 of Office-31, 5 of clothing and 21 of groceries. ± is a "
+    "95% interval over seeds. " + recorded_in,
 )
 chapter.table(
     studies.aided(),
     "aided",
-    "The same runs after one and two rounds of 20 answers, simulated from the true labels. Scores, "
-    "and gains in points, are on the images that were not asked about. ± is a 95% interval over "
-    "seeds, and the last column is the smallest gain in any run.",
+    "The labeller after one and two rounds of 20 answers, simulated from the true labels, on "
+    "DINOv2 features with half of each target unknown. Scores, and gains in points, are on the "
+    "images that were not asked about. ± is a 95% interval over seeds, and the last column is the "
+    "smallest gain in any run.",
 )
 
 # %% [markdown]
 # With no answers, the labeller rejects only about half of the unknown clothing, and fewer of the
-# unknown groceries. Twenty answers raise HOS by more than 20 points on both, and lower it in no
+# unknown groceries. Twenty answers raise HOS far more there than on Office-31, and lower it in no
 # run. The gain is in finding unknown images: on clothing and groceries, slightly fewer of the known
-# ones are labelled rightly afterwards. These answers are never wrong, and yours may be.
+# ones are labelled rightly afterwards. Simulated answers are never wrong, and yours may be.
 
-# %% tags=["remove-input", "recorded"]
+# %% tags=["hide-input", "recorded"]
 chapter.figure(
     studies.reliability_diagram(),
     "reliability",
-    caption="How well p(unknown) holds in the same runs. Images are grouped by their p(unknown), "
+    caption="How well the labeller's p(unknown) holds. Images are grouped by their p(unknown), "
     "and a true probability would follow the grey diagonal. Half of each target is unknown.",
     alt="Points near the diagonal at both ends. With no answers, clothing and groceries lie above "
     "it in the middle",

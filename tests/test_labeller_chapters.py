@@ -48,7 +48,7 @@ def test_the_gains_over_plain_cosine():
 
 
 def test_what_each_step_adds():
-    says("beyond", "No step adds as much as two points of HOS alone")
+    says("beyond", "Alone, each step adds little to HOS")
     says("beyond", "By AUROC, self-training and revising add the most, and whitening the least")
     table = studies.ablation().iloc[1:-1].map(lambda interval: interval.mean)
     assert table["HOS change"].between(-2, 0).all()
@@ -76,10 +76,10 @@ def test_it_is_behind_on_vgg_16_and_ahead_elsewhere():
     for (backbone, _), (ours, *rivals) in table.iterrows():
         sign = -1 if backbone == "vgg16" else 1
         assert all(sign * (ours - mean) > half for mean, half in pd.Series(rivals).dropna())
-    for split, ours in tasks.loc["vgg16"].iterrows():
+    for split, ours in where(studies.on_published_splits(), backbone="vgg16").groupby("split"):
         bce = where(records.table(f"osda_vgg16_{split}"), loss="bce", lambda1=1)
-        assert ours.unk < bce.unk.mean()
-        assert ours.os_star > bce.os_star.mean()
+        assert ours.unk.mean() < bce.unk.mean()
+        assert ours.os_star.mean() > bce.os_star.mean()
     assert set(tasks.filter(like="-").idxmin(axis=1)) <= {"D-A", "W-A"}
 
 
@@ -96,14 +96,15 @@ def test_the_published_results_that_beat_it():
 
 def test_what_answers_do():
     says("your_images", "rejects only about half of the unknown clothing, and fewer of the unknown")
-    says("your_images", "raise HOS by more than 20 points on both, and lower it in no run")
+    says("your_images", "raise HOS far more there than on Office-31, and lower it in no run")
     says("your_images", "on clothing and groceries, slightly fewer of the known ones are labelled")
     office, clothing, groceries = map(records.table, studies.PHOTOGRAPHS.values())
     assert groceries.unk.mean() < 45 < clothing.unk.mean() < 55
     for runs in (office, clothing, groceries):
         assert (runs.hos_after_20 >= runs.hos_before_20).all()
     for runs in (clothing, groceries):
-        assert (runs.hos_after_20 - runs.hos_before_20).mean() > 20
+        gains = [(r.hos_after_20 - r.hos_before_20).mean() for r in (runs, office)]
+        assert gains[0] > gains[1] + 10
         assert -5 < (runs.os_star_after_20 - runs.os_star_before_20).mean() < 0
 
 

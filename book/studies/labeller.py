@@ -240,10 +240,10 @@ def against_boundary_losses() -> pd.DataFrame:
 
 
 def by_task() -> pd.DataFrame:
-    """The labeller's HOS on each task, and the means of its two parts."""
+    """The labeller's HOS on each task, and its mean UNK."""
     runs, cell = on_published_splits(), ["backbone", "split"]
     table = runs.pivot(index=cell, columns="task", values="hos").rename_axis(columns=None)
-    return table.join(runs.groupby(cell)[["os_star", "unk"]].mean()).round(1)
+    return table.join(runs.groupby(cell).unk.mean()).round(1)
 
 
 def beside_published() -> pd.DataFrame:
@@ -379,6 +379,7 @@ def contact_sheet(paths: Sequence[Path], captions: Sequence[str], columns: int) 
     pitch = 1 + 0.06 * columns  # The height of a row, where a column's width is 1.
     height = pitch * math.ceil(len(paths) / columns)
     figure = style.page(style.WIDTH * height / columns)
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     for number, (path, caption) in enumerate(zip(paths, captions, strict=True)):
         x, y = number % columns, pitch * (number // columns)
