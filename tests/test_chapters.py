@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from tiny import TINY
 
+from lossbook import mnist, show
 from lossbook.chapter import notebooks
 from lossbook.core import files
 
@@ -35,6 +36,20 @@ def test_the_pair_is_in_step_and_free_of_output(script):
     assert first == second
     assert not any(cell.get("outputs") for cell in notebook.cells)
     assert notebook.metadata.kernelspec.name == "python3"
+
+
+def test_every_chapter_is_run_here_and_has_its_section_on_the_parameters_page(monkeypatch):
+    assert TINY.keys() == notebooks.chapters().keys()
+    page = (files.ROOT / "book/manual/parameters.py").read_text("utf-8")
+    shown = {}
+    monkeypatch.setattr(show, "table", lambda table, caption: shown.update({caption: table}))
+    exec(page, {})
+    for chapter in TINY:
+        assert f"# ## {chapter}\n#\n# The chapter [](../{chapter}.ipynb)." in page
+        assert f'parameters("{chapter}")' in page
+    allowed = shown["The parameters of book/margins.ipynb."].set_index("Parameter").Allowed
+    assert allowed["losses"] == f"list from {', '.join(mnist.Config.LOSSES)}"
+    assert allowed["scale"] == "number >\xa00"
 
 
 @pytest.mark.parametrize("chapter", TINY)

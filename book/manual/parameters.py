@@ -22,18 +22,22 @@
 # ```
 #
 # A wrong name or value stops the chapter before it trains, with a message that says what is
-# allowed. A name in the plural, such as `seeds` or `losses`, takes a list, and the chapter trains
-# every combination of its lists.
+# allowed. Some parameters, such as `seeds` and `losses`, take a list, and the chapter trains every
+# combination of their values.
 #
 # **Paths.** A path that is written in the cell starts from the book's root, the folder that holds
 # `book/` and `data/`. A path that you pass to papermill or write in a sweep file starts from the
 # folder in which you typed the command.
 
 # %% tags=["remove-input"]
+from contextlib import suppress
+
 import pandas as pd
+from pydantic import PydanticInvalidForJsonSchema
 
 from lossbook import show
 from lossbook.chapter import notebooks
+from lossbook.core.errors import InputError
 from lossbook.osda.office31 import CLASSES
 
 BOUNDS = {
@@ -44,12 +48,12 @@ BOUNDS = {
 }
 BOUNDS |= {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 TYPES = {
-    "integer": "a whole number",
-    "number": "a number",
+    "integer": "whole number",
+    "number": "number",
     "boolean": "true or false",
     "null": "None",
 }
-unlisted = notebooks.chapters()
+shown = set()
 
 
 def allowed(schema: dict) -> str:
@@ -62,29 +66,36 @@ def allowed(schema: dict) -> str:
     if schema.get("type") == "array":
         each = allowed(schema["items"])
         choice = "enum" in schema["items"]
-        return each and (f"a list from {each}" if choice else f"a list, each {each}")
+        return each and (f"list from {each}" if choice else f"list, each a {each}")
     if schema.get("format") == "path":
-        return "a path"
+        return "path"
     bounds = [
-        f"{sign} {schema[key]:,.10g}" for key, sign in BOUNDS.items() if key in schema
+        f"{sign}\xa0{schema[key]:,.10g}" for key, sign in BOUNDS.items() if key in schema
     ]
     return f"{TYPES.get(schema.get('type'), '')} {' and '.join(bounds)}".strip()
 
 
 def parameters(chapter: str) -> None:
-    path = unlisted.pop(chapter)
-    types, rows = notebooks.schema(path).types, []
+    shown.add(chapter)
+    path, rows = notebooks.chapter_path(chapter), []
+    schema = None
+    with suppress(
+        InputError
+    ):  # A config that is defined on its page cannot be read from here.
+        schema = notebooks.schema(path)
     for name, (default, meaning) in notebooks.declared(path).items():
-        values = allowed(types[name].json_schema())
-        if not all(word in meaning for word in values.split(", ")):
-            meaning = f"{meaning}. Takes {values}"
-        rows.append((name, "computed" if default is ... else repr(default), meaning))
-    table = pd.DataFrame(rows, columns=["Parameter", "Default", "Meaning"])
+        values = ""
+        with suppress(PydanticInvalidForJsonSchema):  # A function, for one.
+            values = allowed(schema.types[name].json_schema()) if schema else ""
+        rows.append(
+            (name, "computed" if default is ... else repr(default), meaning, values)
+        )
+    table = pd.DataFrame(rows, columns=["Parameter", "Default", "Meaning", "Allowed"])
     show.table(table, f"The parameters of book/{chapter}.ipynb.")
 
 
 # %% [markdown]
-# ## `softmax`
+# ## softmax
 #
 # The chapter [](../softmax.ipynb).
 
@@ -92,7 +103,7 @@ def parameters(chapter: str) -> None:
 parameters("softmax")
 
 # %% [markdown]
-# ## `center_loss`
+# ## center_loss
 #
 # The chapter [](../center_loss.ipynb).
 
@@ -100,7 +111,7 @@ parameters("softmax")
 parameters("center_loss")
 
 # %% [markdown]
-# ## `training_loop`
+# ## training_loop
 #
 # The chapter [](../training_loop.ipynb).
 
@@ -108,7 +119,7 @@ parameters("center_loss")
 parameters("training_loop")
 
 # %% [markdown]
-# ## `center_lambda`
+# ## center_lambda
 #
 # The chapter [](../center_lambda.ipynb).
 
@@ -116,7 +127,7 @@ parameters("training_loop")
 parameters("center_lambda")
 
 # %% [markdown]
-# ## `triplet`
+# ## triplet
 #
 # The chapter [](../triplet.ipynb).
 
@@ -124,7 +135,7 @@ parameters("center_lambda")
 parameters("triplet")
 
 # %% [markdown]
-# ## `margins`
+# ## margins
 #
 # The chapter [](../margins.ipynb).
 
@@ -132,7 +143,7 @@ parameters("triplet")
 parameters("margins")
 
 # %% [markdown]
-# ## `unseen`
+# ## unseen
 #
 # The chapter [](../unseen.ipynb).
 
@@ -140,7 +151,7 @@ parameters("margins")
 parameters("unseen")
 
 # %% [markdown]
-# ## `boundary_losses`
+# ## boundary_losses
 #
 # The chapter [](../boundary_losses.ipynb).
 
@@ -148,7 +159,7 @@ parameters("unseen")
 parameters("boundary_losses")
 
 # %% [markdown]
-# ## `digits`
+# ## digits
 #
 # The chapter [](../digits.ipynb).
 
@@ -156,7 +167,7 @@ parameters("boundary_losses")
 parameters("digits")
 
 # %% [markdown]
-# ## `osda`
+# ## osda
 #
 # The chapter [](../osda.ipynb).
 
@@ -164,7 +175,7 @@ parameters("digits")
 parameters("osda")
 
 # %% [markdown]
-# ## `osda_sensitivity`
+# ## osda_sensitivity
 #
 # The chapter [](../osda_sensitivity.ipynb).
 
@@ -172,7 +183,7 @@ parameters("osda")
 parameters("osda_sensitivity")
 
 # %% [markdown]
-# ## `beyond`
+# ## beyond
 #
 # The chapter [](../beyond.ipynb).
 
@@ -180,7 +191,7 @@ parameters("osda_sensitivity")
 parameters("beyond")
 
 # %% [markdown]
-# ## `own_loss`
+# ## own_loss
 #
 # The chapter [](../own_loss.ipynb).
 
@@ -188,7 +199,7 @@ parameters("beyond")
 parameters("own_loss")
 
 # %% [markdown]
-# ## `your_images`
+# ## your_images
 #
 # The chapter [](../your_images.ipynb).
 
@@ -207,7 +218,7 @@ parameters("your_images")
 # or a dot that names an existing file or folder. So write the folder `photos` as `"./photos"`.
 
 # %% tags=["remove-input"]
-for chapter in list(unlisted):
+for chapter in sorted(notebooks.chapters().keys() - shown):
     parameters(chapter)
 
 # %% [markdown]
