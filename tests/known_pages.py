@@ -16,8 +16,8 @@ from lossbook.execute import reuse
 from lossbook.site.scaffold import PART
 
 OUTSIDE = {"environ", "getenv", "subprocess", "system", "home", "cwd", "expanduser", "urlopen"}
-# Words that are also folders of the repository, and the file that a survey of the book may read.
-NOT_PATHS = {"data", "book", "studies", "manual", "sweeps", "tests", "out", "office31", "_toc.yml"}
+# Words that are also folders of the repository.
+NOT_PATHS = {"data", "book", "studies", "manual", "sweeps", "tests", "out", "office31"}
 
 
 def reads_elsewhere(source: str, folders: list[Path]) -> bool:

@@ -7,18 +7,21 @@ import shutil
 import sys
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import jupytext
 import known_pages
 import nbformat
 import psutil
 import pytest
+from myst_nb.core.config import NbParserConfig
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from lossbook.core import files
 from lossbook.core.errors import InputError
 from lossbook.execute import reuse, runner
 from lossbook.site.build import build
+from lossbook.site.pages import Page
 
 pytestmark = pytest.mark.xdist_group("build")
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
@@ -225,12 +228,22 @@ def test_a_page_is_known_while_all_the_code_that_it_runs_is_listed(book, change,
     assert reuse.is_known(path, book.root) == known
 
 
-def test_a_survey_of_the_book_depends_on_the_code_of_its_chapters_and_not_their_prose(book):
-    def inputs(**chapter):
-        write_notebook(book.root / "book/chapter.ipynb", **chapter)
-        return reuse.surveyed(book.root / "book/manual/parameters.ipynb", book.root)
+def test_the_list_of_parameters_depends_on_the_code_of_the_chapters_and_not_their_prose(book):
+    names = ["book/manual/parameters.ipynb", "book/chapter.ipynb"]
+    path, chapter = (write_notebook(book.root / name) for name in names)
+    book.vouch_for(*names)
+    settings = SimpleNamespace(doc2path=lambda name: path, mystnb_config=NbParserConfig())
+    app = SimpleNamespace(srcdir=book.root, doctreedir=book.site, env=settings)
 
-    assert inputs() == inputs(prose="# Other") != inputs(parameters="size = 2")
+    def key(**change):
+        write_notebook(chapter, **change)
+        page = Page(app, "parameters")
+        assert not page.is_current("")
+        return page.key
+
+    assert key() == key(prose="# Other") != key(parameters="size = 2")
+    write_notebook(book.root / "book/mine.ipynb")
+    assert key() is None
 
 
 def test_the_installation_covers_the_package_records_device_and_libraries(tmp_path, monkeypatch):

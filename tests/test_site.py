@@ -100,7 +100,7 @@ def test_a_page_reads_only_what_its_key_covers(name, html):
     notebook = root / f"{name}.ipynb"
     covered = [files.PACKAGE, files.data_path(""), files.ROOT / "book/studies", cache.folder()]
     covered += [notebook, root / "book/studies", root / "data/recorded"]
-    covered += [root / "book", root / "_toc.yml"] if notebook.stem in reuse.SURVEYS else []
+    covered += [root / "book"] if reuse.other_chapters(notebook, root) else []
     covered += [root.parent / "scratch", root.parent / "ipython"]
     system = [sys.prefix, sys.base_prefix, "/proc", "/sys", "/dev", "/etc", "/usr", "/System"]
     system += [matplotlib.get_cachedir(), matplotlib.get_configdir()]

@@ -22,8 +22,7 @@ from typing import Any
 from lossbook.core import cache, files
 
 KNOWN = Path(__file__).with_name("known.json")  # `make sync` writes it.
-# These pages tell of the whole book, so they also read its contents, chapters and every study.
-SURVEYS = {"index", "report", "evidence", "parameters"}
+SURVEYS = {"index", "report", "evidence"}  # These pages load every study, a reader's own too.
 PARAMETERS = {"parameters", "injected-parameters"}  # The tags of the cell, and of papermill's.
 LITTER = [".DS_Store", ".*.sw?", ".#*", "*~", ".*.tmp", "*.pyc", ".lossbook*"]  # Of tools.
 OUTPUTS = ".lossbook-outputs.json"  # It lists what chapters wrote in an `out_dir`.
@@ -64,13 +63,18 @@ def hides_a_library(folders: list[Path]) -> bool:
     return hidden or any((folder / "matplotlibrc").exists() for folder in folders)
 
 
+def other_chapters(path: Path, root: Path) -> list[Path]:
+    """The notebooks whose code this page reads. Only the manual's list of parameters reads any."""
+    is_the_list = path == root / "book/manual/parameters.ipynb"
+    return [file for file in tree(root / "book") if file.suffix == ".ipynb"] if is_the_list else []
+
+
 def is_known(path: Path, root: Path) -> bool:
-    """Whether the notebook, and each study that it could load, has the code that is listed."""
-    listed = json.loads(KNOWN.read_bytes())
-    names = [study.relative_to(root).as_posix() for study in root.glob("book/studies/*.py")]
-    names = [name for name in names if name in listed or path.stem in SURVEYS]
-    names.append(path.relative_to(root).as_posix())
-    unedited = all(listed.get(name) == listed_hash(root / name) for name in names)
+    """Whether the notebook, and all the book's code that it could load, is as listed."""
+    listed = {root / name: digest for name, digest in json.loads(KNOWN.read_bytes()).items()}
+    studies = [s for s in root.glob("book/studies/*.py") if s in listed or path.stem in SURVEYS]
+    loaded = [path, *studies, *other_chapters(path, root)]
+    unedited = all(file in listed and listed[file] == listed_hash(file) for file in loaded)
     return unedited and not hides_a_library([path.parent, root])
 
 
@@ -157,17 +161,6 @@ def own_files(path: Path, root: Path) -> list[Path]:
     modules = [file for entry in importable for file in book_files(Path(entry).absolute())]
     own = [file for file in book_files(root) if not is_page(file) and not is_sweep_file(file)]
     return own + [file for file in modules if file.suffix == ".py" and not is_page(file)]
-
-
-def surveyed(path: Path, root: Path) -> list[Any]:
-    """For a page that tells of the whole book: its contents, and the code of every notebook."""
-    if path.stem not in SURVEYS:
-        return []
-    found: list[Any] = [digest([root / "_toc.yml"], root)]
-    for file in [file for file in tree(root / "book") if file.suffix == ".ipynb"]:
-        with suppress(OSError, ValueError, KeyError, TypeError):  # A damaged one is no chapter.
-            found.append(code(json.loads(file.read_bytes())))
-    return found
 
 
 def digest(paths: Iterable[Path], root: Path) -> str:

@@ -72,8 +72,10 @@ class Page:
         if not reuse.is_known(self.path, self.root):
             return False
         read = [*reuse.own_files(self.path, self.root), *reuse.tree(*self.named)]
-        inputs = reuse.digest(read, self.root), reuse.surveyed(self.path, self.root)
-        self.key = cache.key(installation, reuse.code(self.notebook), self.options(), inputs)
+        others = reuse.other_chapters(self.path, self.root)
+        notebooks = [self.notebook, *(json.loads(path.read_bytes()) for path in others)]
+        code = list(map(reuse.code, notebooks))
+        self.key = cache.key(installation, code, self.options(), reuse.digest(read, self.root))
         return self.key == self.kept.get("key")
 
     def execute(self, kernels: runner.Runner) -> str | None:
