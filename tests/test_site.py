@@ -20,6 +20,7 @@ from tiny import TINY
 from lossbook.core import cache, files
 from lossbook.core.errors import InputError
 from lossbook.execute import reuse
+from lossbook.labels import LABELS
 from lossbook.site import scaffold
 from lossbook.site.sphinx_ext import INSTALL
 
@@ -136,12 +137,12 @@ def test_the_page_reads_cleanly(name, page, html):
     assert str(files.ROOT) not in page.content()
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     too_wide = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)"
-    assert (
-        page.locator(".lossbook-table, .pst-scrollable-table-container, div.math").evaluate_all(
-            too_wide
-        )
-        == []
-    )
+    assert page.locator(".pst-scrollable-table-container, div.math").evaluate_all(too_wide) == []
+    # A table of results may scroll sideways, but it is never set small, and has words for headings.
+    sizes = "cells => cells.map(cell => parseFloat(getComputedStyle(cell).fontSize))"
+    assert min(page.locator("article td").evaluate_all(sizes), default=13) >= 13
+    assert not set(page.locator(".lossbook-table th").all_text_contents()) & set(LABELS)
+    assert page.locator(".lossbook-picture:visible:has(+ .lossbook-stacked)").count() == 0
 
     assert page.locator(".math:not(:has(svg)), [data-mjx-error]").count() == 0
     broken = "images => images.filter(image => !image.naturalWidth || !image.alt).length"
@@ -157,8 +158,26 @@ def test_the_page_reads_cleanly(name, page, html):
     assert not re.search(r"\$|\\[a-z]+|\*\*", page.inner_text("article"))
 
 
-def test_the_menu_opens_on_a_phone(page):
-    page.goto("book/softmax.html")
+def test_a_printed_chapter_is_a_handout_with_its_solutions(page):
+    page.emulate_media(color_scheme="dark")
+    page.goto("book/center_loss.html")
+    solution = page.locator("details:has(> summary:text('Solution')) p").first
+    expect(solution).to_be_hidden()
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    expect(solution).to_be_visible()
+    expect(page.locator("details.hide:visible, .lossbook-slider:visible")).to_have_count(0)
+    expect(page.locator("figure img:visible")).to_have_count(page.locator("figure").count())
+
+
+def test_the_menus_open_and_close_on_a_phone(page):
+    page.goto("book/center_loss.html")
+    page.locator("button.secondary-toggle:visible").click()
+    page.locator("dialog[open]").get_by_role("link", name="Verdicts").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("#verdicts h2")).to_be_in_viewport()
+
     link = page.locator("nav.bd-links").get_by_role("link", name="Triplet loss")
     page.locator("button.primary-toggle:visible").click()
     link.click()
@@ -222,6 +241,7 @@ def test_every_slider_is_drawn_and_labelled(name, page):
     figures = page.locator("figure[data-slider]").all()
     assert figures
     for figure in figures:
-        expect(figure.locator(".scatterlayer path").first).to_be_attached()
+        figure.scroll_into_view_if_needed()
+        expect(figure.locator(".scatterlayer path").first).to_be_attached(timeout=20_000)
         expect(figure.get_by_role("slider")).to_have_attribute("aria-valuetext", re.compile(" = "))
-        expect(figure.locator("button > img")).to_be_visible()
+        expect(figure.locator(".lossbook-picture")).to_be_hidden()

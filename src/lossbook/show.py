@@ -50,11 +50,10 @@ def table_html(frame: pd.DataFrame, caption: str) -> str:
 
 
 def _table_markdown(frame: pd.DataFrame, caption: str) -> str:
-    return f"{_caption_markdown(caption)}\n\n{tables.markdown(frame)}\n\n"
-
-
-def _caption_markdown(caption: str) -> str:
-    return f"*{tables.markdown_text(caption.strip())}*" if caption.strip() else ""
+    """MyST's directive, with which LaTeX keeps the caption and the table on one page."""
+    if frame.empty:
+        return ""
+    return f"~~~{{table}} {tables.markdown_text(caption)}\n\n{tables.markdown(frame)}\n~~~\n\n"
 
 
 def table(frame: pd.DataFrame, caption: str) -> None:
@@ -107,5 +106,6 @@ def figure(drawn: Figure, caption: str, alt: str, slider: Plot | None = None) ->
     else:
         html = picture_html(png, caption, alt)
     display({"text/html": html, "image/png": _base64(png)}, raw=True)
-    _display("", _caption_markdown(caption))  # The HTML has its caption, and a PNG cannot.
+    if caption.strip():  # The HTML holds its caption, and a PNG cannot.
+        _display("", f"*{tables.markdown_text(caption.strip())}*")
     return png

@@ -126,7 +126,7 @@ def stacked(figure: Figure) -> Figure | None:
     first = figure.panels[0]
     height = figure.get_figheight() / first.get_gridspec().nrows  # type: ignore[union-attr]
     is_square = any(axes.get_aspect() == 1 for axes in figure.panels)
-    height = PHONE_WIDTH + 0.25 if is_square else height
+    height = PHONE_WIDTH + 0.25 if is_square else min(height, PHONE_WIDTH + 0.25)
     figure.set_size_inches(PHONE_WIDTH, height * len(figure.panels))
     column = figure.add_gridspec(len(figure.panels))
     for row, axes in enumerate(figure.panels):

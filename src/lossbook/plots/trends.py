@@ -26,7 +26,7 @@ def against(table: pd.DataFrame, x: str, measures: Sequence[str], hue: str | Non
     Each value of the setting `hue` gets a line.
     """
     columns = len(measures) if len(measures) <= 3 else 2
-    figure, grid = style.panels(len(measures), columns, height=2.1)
+    figure, grid = style.panels(len(measures), columns, height=2.3)
     lines = _lines(table, hue)
     colours = style.method_colours(_colour_name(name, rows) for name, rows in lines.items())
     looks: list[dict[str, Any]] = [
