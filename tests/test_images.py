@@ -280,6 +280,15 @@ def test_bf16_is_used_where_it_is_native_and_is_cached_apart(tmp_path, empty_cac
     assert 0 < np.abs(found[0] - found[1]).max() < 0.1
 
 
+def test_every_batch_has_one_size_so_that_rounding_repeats(tmp_path, empty_cache, monkeypatch):
+    tiny, sizes = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(2), torch.nn.Flatten()), []
+    tiny.register_forward_hook(lambda _, inputs, outputs: sizes.append(len(outputs)))
+    monkeypatch.setattr(timm, "create_model", lambda *_, **__: tiny)
+    paths = [save(tmp_path / f"{kind}.png", kind) for kind in range(5)]
+    assert embed(paths, "dinov2", "cpu").shape == (5, 12)
+    assert sizes == [4, 4]
+
+
 def test_missing_weights_say_how_to_supply_them(tmp_path, shell, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
