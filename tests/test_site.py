@@ -136,6 +136,7 @@ def test_the_page_reads_cleanly(name, page, html):
     assert not re.search(r"Warning|step/s|<Figure|object at 0x|(?<!\.)\bnan\b", outputs)
     assert str(files.ROOT) not in page.content()
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     too_wide = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)"
     assert page.locator(".pst-scrollable-table-container, div.math").evaluate_all(too_wide) == []
     # A table of results may scroll sideways, but it is never set small, and has words for headings.

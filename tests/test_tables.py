@@ -31,7 +31,7 @@ from lossbook.stats import Interval
         ),
         (
             [Interval(310, 40), Interval(51, 4), Interval(0.0058, 0.002)],
-            ["310 ± 40", "51 ± 4", "(5.8 ± 2.0) × 10⁻³"],
+            ["310.0 ± 40.0", "51.0 ± 4.0", "(5.8 ± 2.0) × 10⁻³"],
         ),
         ([Interval(5.98e-7, 1.4e-6)], ["(0.6 ± 1.4) × 10⁻⁶"]),
         ([Interval(5.98e-7, 1.4e-6), Interval(5.81, 0.4)], ["(0.6 ± 1.4) × 10⁻⁶", "5.8 ± 0.4"]),
@@ -39,6 +39,14 @@ from lossbook.stats import Interval
 )
 def test_a_column_has_the_same_decimals_and_no_number_is_lost(values, expected):
     assert [text.replace("\xa0", " ") for text in tables.numbers(values)] == expected
+
+
+def test_a_percentage_has_one_or_two_decimals():
+    frame = pd.DataFrame({"unk": [0.0, 100.0], "false_rejections": [0.339, 4.673]})
+    assert [column.cells for column in tables.columns(frame)] == [
+        ["0.0", "100.0"],
+        ["0.34", "4.67"],
+    ]
 
 
 def test_headings_and_losses_are_in_words_and_a_users_text_is_not():

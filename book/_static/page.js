@@ -29,6 +29,14 @@ document.addEventListener("DOMContentLoaded", () => {
     }).observe(scroller);
   }
 
+  // A Markdown table holds words, so where it does not fit, its cells can go one below another.
+  for (const box of document.querySelectorAll(".pst-scrollable-table-container")) {
+    new ResizeObserver(() => {
+      if (box.scrollWidth <= box.clientWidth + 1) return;
+      requestAnimationFrame(() => box.classList.add("lossbook-rows"));
+    }).observe(box);
+  }
+
   // On a phone, the theme would leave the contents drawer open over the section that was chosen.
   for (const drawer of document.querySelectorAll("dialog[id$='sidebar-modal']")) {
     drawer.addEventListener("click", (event) => event.target.closest("a[href]") && drawer.close());

@@ -123,7 +123,7 @@ def label(name: object) -> str:
     return "".join(LABELS.get(part) or _symbol(part) for part in parts)
 
 
-def is_percentage(name: str) -> bool:
+def is_percentage(name: object) -> bool:
     return label(name).endswith("(%)")
 
 

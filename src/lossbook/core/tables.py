@@ -49,8 +49,11 @@ def csv(table: pd.DataFrame) -> bytes:
     return text.encode("utf-8-sig", errors="backslashreplace")
 
 
-def numbers(values: Iterable[Any]) -> list[str]:
-    """A column of numbers, or of intervals (mean, half-width), as text with the same decimals."""
+def numbers(values: Iterable[Any], name: object = "") -> list[str]:
+    """A column of numbers, or of intervals (mean, half-width), as text with the same decimals.
+
+    If the column's `name` is that of a percentage, plain numbers get one or two.
+    """
     pairs = [value if isinstance(value, tuple) else (value, math.nan) for value in values]
     sizes = [size for pair in pairs if 0 < (size := _size(*pair)) < math.inf]
     halves = sorted(half for _, half in pairs if 0 < half < math.inf)
@@ -58,7 +61,10 @@ def numbers(values: Iterable[Any]) -> list[str]:
         # Enough for the usual half-width and, within reason, for the smallest entry.
         usual = _places(halves[len(halves) // 2])
         smallest = [_places(size) for size in sizes if _places(size) <= min(usual + 2, MOST_PLACES)]
-        places = min(max([usual, *smallest]), MOST_PLACES)
+        least = 1 if min(sizes) < 100 else 0
+        places = min(max([least, usual, *smallest]), MOST_PLACES)
+    elif labels.is_percentage(name):
+        places = 1 if all(round(size, 1) == size for size in sizes) else 2
     else:
         places = _places_of_plain(sizes)
     return [_number(mean, half, places) for mean, half in pairs]
@@ -119,7 +125,8 @@ def columns(frame: pd.DataFrame) -> list[Column]:
 
 def _column(name: object, values: list[Any]) -> Column:
     values = [math.nan if pd.isna(value) is True else value for value in values]
-    texts = iter(numbers(filter(_is_number, values)))
+    values = [("yes" if value else "no") if isinstance(value, bool) else value for value in values]
+    texts = iter(numbers(filter(_is_number, values), name))
     words = labels.label if name in labels.NAMED_VALUES else str
     cells = [next(texts) if _is_number(value) else words(joined(value)) for value in values]
     levels = name if isinstance(name, tuple) else [name]
