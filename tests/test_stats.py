@@ -36,8 +36,8 @@ def test_a_failed_run_takes_its_seed_out_of_the_mean():
 def test_settings_are_kept_apart_unless_averaged_on_purpose(name, one, other):
     table = pd.concat([runs(10, **{name: one}), runs(20, **{name: other})])
     apart = stats.summary(table, ["loss"], ["os"])
-    assert (apart.index.names, apart.os.tolist()) == (["loss", name], ["10", "20"])
-    assert stats.summary(table, ["loss"], ["os"], over=[name]).os.to_dict() == {"mine": "15"}
+    assert (apart.index.names, apart.os.tolist()) == (["loss", name], ["10.0", "20.0"])
+    assert stats.summary(table, ["loss"], ["os"], over=[name]).os.to_dict() == {"mine": "15.0"}
     with pytest.raises(InputError, match=f"differ in {name}"):
         stats.paired(table, table, "os")
     assert stats.paired(table, table.assign(os=5), "os", over=[name]).mean == 10

@@ -147,7 +147,8 @@ def summary(
         rows.append(row | {"failed runs": ", ".join(f"{n} {how}" for how, n in failed.items())})
     frame = pd.DataFrame(rows).set_index(by)
     for measure in dict.fromkeys(measures):
-        frame[measure] = tables.numbers(each if each.half else each.mean for each in frame[measure])
+        values = [each if each.half else each.mean for each in frame[measure]]
+        frame[measure] = tables.numbers(values, measure)
     return frame.drop(columns="failed runs") if (table.status == "ok").all() else frame
 
 
