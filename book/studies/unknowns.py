@@ -216,13 +216,13 @@ TUNED = {
     ("center", 2): ({"lam": 0.01}, "probability"),
     ("triplet", 2): ({"margin": 1.0}, "distance"),
     ("cosface", 2): ({"margin": 0.35}, "distance"),
-    ("objectosphere", 2): ({"xi": 10.0, "lam": 0.01}, "probability"),
+    ("objectosphere", 2): ({"xi": 5.0, "lam": 0.1}, "probability"),
     ("entropic", 2): ({}, "probability"),
     ("softmax", 32): ({"lr": 0.02}, "probability"),
     ("center", 32): ({"lam": 1.0}, "distance"),
     ("triplet", 32): ({"margin": 0.1}, "distance"),
     ("cosface", 32): ({"margin": 0.05}, "distance"),
-    ("objectosphere", 32): ({"xi": 10.0, "lam": 0.01}, "probability"),
+    ("objectosphere", 32): ({"xi": 5.0, "lam": 0.1}, "probability"),
     ("entropic", 32): ({}, "probability"),
 }
 
