@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -87,16 +87,15 @@ class Results(Generic[Key]):
 class Source:
     """The source files that a result depends on, as they were when Python imported them."""
 
-    def __init__(self, *patterns: str, but: Collection[str] = ()) -> None:
-        self._patterns, self._but = patterns, but
+    def __init__(self, *patterns: str) -> None:
+        self.patterns = patterns
         self._imported = self._on_disk()
 
     def _on_disk(self) -> str:
         digest = hashlib.sha256()
-        for pattern in self._patterns:
+        for pattern in self.patterns:
             for path in sorted(files.PACKAGE.glob(pattern)):
-                if path.relative_to(files.PACKAGE).as_posix() not in self._but:
-                    digest.update(path.read_bytes())
+                digest.update(path.read_bytes())
         return digest.hexdigest()
 
     def digest(self) -> str:

@@ -133,8 +133,9 @@ def head(channels: int, width: int = 2) -> FeatureNetwork:
 
 
 class Network(NamedTuple):
-    """A network, with the short schedule's defaults for it, chosen on held-out training images.
+    """A network, with the short schedule's defaults for it.
 
+    Those of `small`, `lenets++` and `conv4` were chosen on held-out images.
     `head_factor` multiplies the rate for the loss's own weights. In a short run with a large λ,
     a classifier that learns at the common rate can leave two classes on one ray.
     """
