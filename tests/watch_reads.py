@@ -10,6 +10,7 @@ def _watch():
     listing, starting = {"os.listdir", "os.scandir"}, {"subprocess.Popen", "os.fork", "os.system"}
     # Where the book is, and what machine this is, are part of a page's key.
     covered = {"lossbook.core.book", "cpuinfo.cpuinfo", "joblib.externals.loky.backend.context"}
+    covered |= {"ctypes.util", "tempfile"}  # They find libraries, and clear up passing files.
 
     def hear(event, details):
         if event != "open" and event not in listing and event not in starting:
