@@ -223,7 +223,9 @@ def test_every_class_is_named_clear_of_the_others(spread):
 
 
 def test_thirty_names_go_in_a_key_and_leave_the_points_clear():
-    figure = plots.features.feature_grid([clusters(MANY[:30], status="chance")])
+    run = clusters(MANY[:30], status="chance")
+    run.arrays["classes"] = np.array(MANY)  # The others have no test images.
+    figure = plots.features.feature_grid([run])
     assert [text.get_text() for text in written(figure)] == ["CHANCE"]
     [key] = figure.legends
     assert [text.get_text() for text in key.texts] == MANY[:30]

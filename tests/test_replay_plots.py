@@ -130,9 +130,11 @@ def test_images_of_any_size_are_kept_as_thumbnails(channels, size, side):
 def test_feature_vectors_of_new_classes_play_with_no_images_centres_or_regions():
     run = made_up()
     del run.arrays["replay/images"]
+    run.arrays["classes"] = np.array(["Ann", "Bob", "Cyd", "only in training"])
     training = {"replay/centers": np.ones((3, 9, 2)), "replay/regions": np.full((3, 4, 4), 8)}
     run.arrays.update(as_arrays(training | {"pair_auroc": 90.0}))
     slider = plots.sliders.replay_slider([run, run])
     frame = slider["panels"][0]["frames"][0]
+    assert [name for name, _, _ in slider["key"]] == ["Ann", "Bob", "Cyd"]
     assert "sheet" not in slider["images"]
     assert (frame["data"][1]["x"], frame["layout"].get("images")) == ([], None)

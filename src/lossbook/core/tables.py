@@ -58,9 +58,11 @@ def numbers(values: Iterable[Any], name: object = "") -> list[str]:
     sizes = [size for pair in pairs if 0 < (size := _size(*pair)) < math.inf]
     halves = sorted(half for _, half in pairs if 0 < half < math.inf)
     if halves:
-        # Enough for the usual half-width and, within reason, for the smallest entry.
+        # Enough for the usual half-width and, within reason, for the smallest entry and for no
+        # half-width to round to 0.
         usual = _places(halves[len(halves) // 2])
-        smallest = [_places(size) for size in sizes if _places(size) <= min(usual + 2, MOST_PLACES)]
+        wanted = [*map(_places, sizes), *(math.ceil(-math.log10(2 * half)) for half in halves)]
+        smallest = [places for places in wanted if places <= min(usual + 2, MOST_PLACES)]
         least = 1 if min(sizes) < 100 else 0
         places = min(max([least, usual, *smallest]), MOST_PLACES)
     elif labels.is_percentage(name):

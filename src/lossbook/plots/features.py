@@ -1,6 +1,6 @@
 """Scatter plots of the features that a loss has shaped, at any width and number of classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,20 +26,26 @@ def feature_grid(runs: Sequence[Run], columns: int = 2, title: str = "{name}") -
         raise InputError("A feature grid needs at least one run and one column")
     figure, grid = squares(len(runs), columns)
     # Where all panels have the same classes, and no room for their names, one key serves them all.
-    class_sets = {tuple(run.classes) for run in runs if run.status != "diverged"}
-    classes = class_sets.pop() if len(class_sets) == 1 else ()
+    keys = [_colours_shown(run) for run in runs if run.status != "diverged"]
+    classes = keys[0] if keys and all(key == keys[0] for key in keys) else {}
     room = MOST_LETTERS if min(len(runs), columns) <= 2 else MOST_LETTERS // 4
     needs_key = _letters(classes) > room and len(classes) <= MOST_NAMED
     for axes, run in zip(grid, runs, strict=True):
         style.set_title(axes, title.format_map(run.settings | {"name": run.name}))
         draw_run(axes, run, named=not needs_key)
     if needs_key:
-        dots = [Line2D([], [], color=c, marker="o", linestyle="") for c in class_colours(classes)]
+        dots = [Line2D([], [], color=c, marker="o", linestyle="") for c in classes.values()]
         style.key(figure, dots, [style.shortened(name) for name in classes])
     return share_axis_names(figure)
 
 
-def _letters(names: Sequence[str]) -> int:
+def _colours_shown(run: Run) -> dict[str, str]:
+    """The colour of each class that has test images."""
+    names, colours = run.classes, class_colours(run.classes)
+    return {names[n]: colours[n] for n in np.intersect1d(run["test_labels"], range(len(names)))}
+
+
+def _letters(names: Iterable[str]) -> int:
     return sum(len(style.shortened(name)) for name in names)
 
 

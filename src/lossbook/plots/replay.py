@@ -39,15 +39,19 @@ class Dots(NamedTuple):
     colours: list[str]
     is_source: np.ndarray  # (N,). These are drawn as rings.
 
+    def classes(self) -> list[tuple[str, str]]:
+        """The name and the colour of each class that has dots."""
+        return [(self.names[number], self.colours[number]) for number in np.unique(self.labels)]
+
     @property
     def named_in_place(self) -> bool:
         """Short names go beside their clusters. Words would cover the picture."""
-        known = self.names[:-1] if self.colours[-1] == NO_CLASS else self.names
+        known = [name for name, colour in self.classes() if colour != NO_CLASS]
         return len(known) <= MOST_IN_KEY and all(len(name) <= 2 for name in known)
 
     def key(self) -> list[tuple[str, str, str]]:
         """What the panel leaves unexplained: each as words, a colour and a shape."""
-        classes = list(zip(self.names, self.colours, strict=True))
+        classes = self.classes()
         if self.named_in_place or len(classes) > MOST_IN_KEY:
             classes = [(name, colour) for name, colour in classes if colour == NO_CLASS]
         key = [(name, colour, "●") for name, colour in classes]
