@@ -13,7 +13,6 @@ dependencies:
   - matplotlib-base
   - plotly
   - pydantic
-  - pylatexenc
   - typer
   - ruamel.yaml
   - jupyter-book>=1.0.4,<2
@@ -23,4 +22,4 @@ dependencies:
   - py-cpuinfo
   - pip
   - pip:
-      - --editable . # Also brings sphinx-mathjax-offline.
+      - --editable . # Also brings pylatexenc and sphinx-mathjax-offline.
