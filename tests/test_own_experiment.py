@@ -64,7 +64,6 @@ def test_pretrained_layers_keep_their_weights_and_are_not_shared_between_runs():
         ({"network": lambda channels, width: nn.Linear(5, width)}, r"inputs \(B, 1, 28, 28\)"),
         ({"network": lambda channels, width: None}, "must return an nn.Module"),
         ({"network": nn.Linear(784, 2)}, "function"),
-        ({"size": 8}, r"inputs \(B, 1, 8, 8\)"),
         ({"network": "resnet18"}, "Did you mean 'resnet'"),
     ],
 )
@@ -75,17 +74,18 @@ def test_a_network_that_does_not_fit_is_refused_before_any_run(change, message, 
 
 
 @pytest.mark.parametrize("network", ["small", "lenets++", "conv4", "resnet"])
-def test_each_built_in_network_takes_another_size(network):
+@pytest.mark.parametrize("size", [8, 33])
+def test_each_built_in_network_takes_another_size(network, size):
     run = train(
         TINY,
         network=network,
-        size=36,
+        size=size,
         images=200,
         epochs=0.1,
         augment="flip_crop",
         accuracy_only=True,
     )
-    assert run.network(torch.zeros(3, 1, 36, 36)).shape == (3, 2)
+    assert run.network(torch.zeros(3, 1, size, size)).shape == (3, 2)
 
 
 def test_a_built_in_network_is_the_same_by_name_or_by_function():

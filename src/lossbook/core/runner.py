@@ -27,6 +27,10 @@ SOURCE = cache.Source(
 )
 
 
+def _singly(configs: list[Any]) -> list[list[Any]]:
+    return [[config] for config in configs]
+
+
 def train_all(
     name: str,
     configs: Sequence[Any],
@@ -35,7 +39,7 @@ def train_all(
     key: Callable[[Any], Any],
     steps: Callable[[Any], int],
     cached: bool = True,
-    stacks: Callable[[list[Any]], Iterable[list[Any]]] = lambda configs: ([c] for c in configs),
+    stacks: Callable[[list[Any]], Iterable[list[Any]]] = _singly,
     is_large: Callable[[Any], bool] = lambda config: False,
 ) -> list[Arrays]:
     """The arrays of each config, in order. Only those that the cache lacks are trained.

@@ -221,7 +221,8 @@ def _from_torch(datasets: tuple[Any, ...], size: int) -> Stored:
     parts = {}
     for split, dataset in zip(("train", "test"), datasets, strict=False):
         if type(dataset) is torch.utils.data.TensorDataset and len(dataset.tensors) == 2:
-            parts[split] = _part(*(each.numpy(force=True) for each in dataset.tensors), split)
+            x, y = dataset.tensors  # Read whole, which is far quicker.
+            parts[split] = _part(x.numpy(force=True), y.numpy(force=True), split)
             continue
         iterable = isinstance(dataset, torch.utils.data.IterableDataset)
         with hardware.seeded(0, hardware.CPU):

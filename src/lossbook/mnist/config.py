@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
@@ -23,7 +23,7 @@ AUTHORS_STEPS, AUTHORS_LR = 10_000, 0.01
 MNIST_SIZE = 60_000
 
 
-def dataset_type(*names: str) -> Any:
+def dataset_check(*names: str) -> PlainValidator:
     def check(value: Any) -> Any:
         pair = tuple(value) if isinstance(value, list | tuple) else ()
         if len(pair) == 2 and all(isinstance(each, torch.utils.data.Dataset) for each in pair):
@@ -39,7 +39,7 @@ def dataset_type(*names: str) -> Any:
             )
         return fields.path(value)
 
-    return Annotated[str | Path, PlainValidator(check)]
+    return PlainValidator(check)
 
 
 def _name_or_function(what: str, built_in: Mapping[str, Any]) -> Any:
@@ -51,9 +51,11 @@ def _name_or_function(what: str, built_in: Mapping[str, Any]) -> Any:
     return Annotated[Literal[tuple(built_in)] | Callable[..., Any], BeforeValidator(check)]
 
 
-DatasetName = dataset_type(*NAMED)
-NetworkName = _name_or_function("network", {k: v.make for k, v in networks.BUILT_IN.items()})
-AugmentName = _name_or_function("augment", batches.AUGMENTS)
+if TYPE_CHECKING:
+    NetworkName = AugmentName = Any
+else:  # These types list the built-in names, for the Parameters page.
+    NetworkName = _name_or_function("network", {k: v.make for k, v in networks.BUILT_IN.items()})
+    AugmentName = _name_or_function("augment", batches.AUGMENTS)
 
 
 class FeatureConfig(config.Config):
@@ -66,10 +68,10 @@ class FeatureConfig(config.Config):
     LOSSES: ClassVar = objectives.BUILT_IN
 
     loss: Any = "softmax"
-    dataset: DatasetName = "mnist"  # type: ignore[valid-type]
-    network: NetworkName = "small"  # type: ignore[valid-type]
+    dataset: Annotated[Any, dataset_check(*NAMED)] = "mnist"
+    network: NetworkName = "small"
     size: fields.Side = 28
-    augment: fields.Maybe[AugmentName] = None  # type: ignore[valid-type]
+    augment: fields.Maybe[AugmentName] = None
     width: fields.Width = 2
     lr: fields.Maybe[fields.Positive] = None
     distance: fields.Maybe[Distance] = None  # By which new classes are verified.

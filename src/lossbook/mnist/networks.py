@@ -51,6 +51,13 @@ class Flatten(nn.Flatten):
         )
 
 
+class Enlarge(nn.Module):
+    """Brings a smaller image up to 28 × 28, as layers with no padding would leave nothing of it."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x if x.shape[-1] >= 28 else F.interpolate(x, 28, mode="bilinear")
+
+
 def lenets_plus_plus(channels: int = 1, width: int = 2) -> FeatureNetwork:
     """Wen's LeNets++: three stages of two 5×5 convolutions with PReLU, then 2×2 max pooling."""
     body = nn.Sequential(
@@ -71,6 +78,7 @@ def lenets_plus_plus(channels: int = 1, width: int = 2) -> FeatureNetwork:
 def small(channels: int = 1, width: int = 2) -> FeatureNetwork:
     """A network that draws the same pictures with 1% of the arithmetic."""
     body = nn.Sequential(
+        Enlarge(),
         nn.Conv2d(channels, 16, 6, stride=2, bias=False), nn.BatchNorm2d(16), nn.ReLU(True),
         nn.Conv2d(16, 32, 3, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(32), nn.ReLU(True),
         nn.Conv2d(32, 32, 3, bias=False), nn.BatchNorm2d(32), nn.ReLU(True),
@@ -127,15 +135,19 @@ def resnet(channels: int = 3, width: int = 2) -> FeatureNetwork:
 
 
 def head(channels: int, width: int = 2) -> FeatureNetwork:
-    """For inputs that are feature vectors (B, channels) already: one hidden layer."""
-    body = nn.Sequential(nn.Linear(channels, 256, bias=False), nn.BatchNorm1d(256), nn.ReLU(True))
-    return FeatureNetwork(body, nn.Linear(256, width))
+    """For inputs that are feature vectors (B, channels) already: three hidden layers."""
+    body = nn.Sequential(
+        nn.Linear(channels, 128, bias=False), nn.BatchNorm1d(128), nn.ReLU(True),
+        nn.Linear(128, 64, bias=False), nn.BatchNorm1d(64), nn.ReLU(True),
+        nn.Linear(64, 64, bias=False), nn.BatchNorm1d(64), nn.ReLU(True),
+    )  # fmt: skip
+    return FeatureNetwork(body, nn.Linear(64, width))
 
 
 class Network(NamedTuple):
     """A network, with the short schedule's defaults for it.
 
-    Those of `small`, `lenets++` and `conv4` were chosen on held-out images.
+    They were chosen on held-out images, but for the ResNet's, which are those of `conv4`.
     `head_factor` multiplies the rate for the loss's own weights. In a short run with a large λ,
     a classifier that learns at the common rate can leave two classes on one ray.
     """
@@ -151,7 +163,7 @@ BUILT_IN = {
     "lenets++": Network(lenets_plus_plus, epochs=1.0, head_factor=25),
     "conv4": Network(conv4, lr=0.007),
     "resnet": Network(resnet, lr=0.007),
-    "head": Network(head),
+    "head": Network(head, lr=0.02),
 }
 LIGHT = ("small", "conv4", "head")  # On a CPU, these are quickest side by side, a core each.
 

@@ -42,7 +42,7 @@ def train(config: FeatureConfig, dataset: Dataset, tick: runner.Tick, bf16: bool
     update = config.optimiser(network, objective, dataset)
 
     snapshots = Snapshots(network, objective, dataset.test, 0 if config.accuracy_only else steps)
-    callbacks = [snapshots]
+    callbacks: list[Snapshots | Replay] = [snapshots]
     if config.replay:
         callbacks.append(Replay(network, objective, dataset.test, steps))
     curve = fit(network, objective, batches, update, steps, [*callbacks, lambda _: tick(1)])

@@ -7,7 +7,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from lossbook.core.cache import Arrays
 from lossbook.images.datasets import NAMED
 from lossbook.images.pixels import Preparation
 from lossbook.mnist import batches, data, measures, recorded
-from lossbook.mnist.config import FeatureConfig, NetworkName, dataset_type
+from lossbook.mnist.config import FeatureConfig, NetworkName, dataset_check
 from lossbook.mnist.data import Dataset, Images
 from lossbook.mnist.measures import WAYS, Distance, Task
 from lossbook.mnist.recorded import RUNS_AT_ONCE as RUNS_AT_ONCE
@@ -41,7 +41,6 @@ TUNED: dict[str, dict[str, Any]] = {
     "arcface": {"lr": 0.007, "distance": "euclidean", "scale": 16.0, "margin": 0.1},
 }
 UNTUNED = {"lr": 0.007, "distance": "cosine"}  # For any other loss.
-DatasetName = dataset_type("omniglot", *NAMED)
 
 
 class Config(FeatureConfig):
@@ -51,8 +50,8 @@ class Config(FeatureConfig):
     a third of the training classes.
     """
 
-    dataset: DatasetName = "omniglot"  # type: ignore[valid-type]
-    network: NetworkName = "conv4"  # type: ignore[valid-type]
+    dataset: Annotated[Any, dataset_check("omniglot", *NAMED)] = "omniglot"
+    network: NetworkName = "conv4"
     size: fields.Side = 32
     width: fields.Width = 64
     steps: fields.Count = 400
