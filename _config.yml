@@ -42,6 +42,7 @@ sphinx:
         \setmonofont{DejaVuSansMono}[Extension=.ttf, Scale=0.8, BoldFont=*-Bold,
           ItalicFont=*-Oblique, BoldItalicFont=*-BoldOblique]
         \setlength{\tymin}{50pt}
+        \setlength{\LTcapwidth}{5.8in}
     html_context: {default_mode: auto} # Otherwise the theme logs an error on a first visit.
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.

@@ -45,7 +45,8 @@ SLOW_IMPORTS = [
 # It puts folders on `sys.path` where a kernel has its working folder, and leaves no name behind.
 IMPORTABLE = "import sys; sys.path[[*sys.path, ''].index('') : 0] = {!r}; del sys"
 SERVER_PATH = [entry for entry in sys.path if entry]  # In the fork server, a new kernel's.
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def read(path: Path) -> NotebookNode:
