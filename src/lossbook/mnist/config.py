@@ -52,7 +52,8 @@ def _name_or_function(what: str, built_in: Mapping[str, Any]) -> Any:
 
 
 if TYPE_CHECKING:
-    NetworkName = AugmentName = Any
+    NetworkName = Any
+    AugmentName = Any
 else:  # These types list the built-in names, for the Parameters page.
     NetworkName = _name_or_function("network", {k: v.make for k, v in networks.BUILT_IN.items()})
     AugmentName = _name_or_function("augment", batches.AUGMENTS)
