@@ -17,7 +17,9 @@
 # losses beat [softmax loss](softmax.ipynb) on *classes that training never saw*.
 #
 # We test that on Omniglot ([Lake et al., 2015](references.md#lake-et-al-2015)), which has many
-# handwritten characters and only 20 drawings of each.
+# handwritten characters and only 20 drawings of each. **On its published test, none of the four beats
+# an equally tuned softmax loss.** On the alphabets that we tuned on, CosFace and ArcFace are slightly
+# ahead.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -181,7 +183,8 @@ show.folded_tables(
 # %% [markdown]
 # ## Do the losses beat softmax?
 #
-# Each loss has five seeds at 400 steps, and five at 1,200.
+# The main study has 20 seeds of each loss at 1,200 steps, a number that we fixed after five and did not
+# extend. A shorter study has five seeds at 400 steps.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -204,6 +207,15 @@ chapter.figure(
 )
 
 # %% [markdown]
+# At 400 steps, five seeds cannot tell any loss from softmax on the published test. At 1,200 steps,
+# twenty seeds can say more. Center loss and ArcFace are level with softmax, and any gain is less than
+# one point. Triplet loss is behind, although its classes are by far the most compact, and CosFace is
+# just behind too.
+#
+# Two results favour the papers. On the tuning alphabets, CosFace and ArcFace are ahead at 1,200 steps,
+# by less than a point. And on the test, ArcFace has a slightly higher pair AUROC than softmax. Still,
+# on the tuning alphabets, going from 400 steps to 1,200 gains more than any change of loss.
+#
 # ## Beside the published results
 #
 # Those intervals cover the randomness of training, and not that of the test, as every seed meets the
@@ -221,6 +233,12 @@ chapter.table(
 )
 
 # %% [markdown]
+# BPL, Lake's own model, is ahead of all our networks, and so are people. BPL learns from the pen
+# strokes as well as the pictures. Our networks are far ahead of Lake's convolutional network, even
+# when that has 30 alphabets to train on. The new losses get no credit for that, since softmax does it
+# too. Centring and scaling each drawing may be part of the reason: with no network at all, it beats
+# the Hausdorff distance, which also compares two drawings directly.
+#
 # ## The weight and the width
 #
 # Two more studies keep to center loss. One varies its weight λ, and the other the number of

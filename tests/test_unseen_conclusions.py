@@ -12,6 +12,64 @@ from lossbook.stats import where
 topic = evidence.topic("unseen")
 
 
+def behind(study, measure="one_shot_error"):
+    """For each loss, the two ends of the interval of its measure minus softmax's."""
+    ends = {}
+    for loss in set(records.table(study).loss) - {"softmax"}:
+        mean, half = topic.against_softmax(study, loss, measure).difference
+        ends[loss] = mean - half, mean + half
+    return ends
+
+
+def test_no_loss_beats_softmax_on_the_published_test():
+    says("unseen", "none of the four beats an equally tuned softmax loss")
+    assert "replicated" not in [claim.verdict() for claim in topic.claims()]
+    says("unseen", "At 400 steps, five seeds cannot tell any loss from softmax")
+    assert all(low < 0 < high for low, high in behind("unseen_short").values())
+
+    says("unseen", "20 seeds of each loss at 1,200 steps")
+    runs, ends = records.table("unseen_long"), behind("unseen_long")
+    assert runs.groupby("loss").seed.nunique().to_dict() == dict.fromkeys(topic.LOSSES, 20)
+    says("unseen", "ArcFace are level with softmax, and any gain is less than one point")
+    assert all(-1 < ends[loss][0] < 0 < ends[loss][1] < 1 for loss in ("center", "arcface"))
+    says("unseen", "Triplet loss is behind, although its classes are by far the most compact")
+    says("unseen", "CosFace is just behind too")
+    assert 0 < ends["cosface"][0] < ends["triplet"][0]
+    spread = runs.groupby("loss").within_between.mean()
+    assert spread["triplet"] < 0.7 * spread.drop("triplet").min()
+
+
+def test_the_results_that_favour_the_papers():
+    says("unseen", "On the alphabets that we tuned on, CosFace and ArcFace are slightly ahead")
+    says("unseen", "CosFace and ArcFace are ahead at 1,200 steps, by less than a point")
+    ahead = {
+        loss: ends for loss, ends in behind("unseen_long", "tuning_error").items() if ends[1] < 0
+    }
+    assert ahead.keys() == {"cosface", "arcface"}
+    assert all(low > -1 for low, _ in ahead.values())
+    says("unseen", "ArcFace has a slightly higher pair AUROC than softmax")
+    by_auroc = behind("unseen_long", "pair_auroc")
+    assert [loss for loss, (low, _) in by_auroc.items() if low > 0] == ["arcface"]
+
+    says("unseen", "going from 400 steps to 1,200 gains more than any change of loss")
+    short, long = (
+        records.table(study).groupby("loss").tuning_error.mean()
+        for study in ("unseen_short", "unseen_long")
+    )
+    assert (short - long).min() > max(np.ptp(short), np.ptp(long))
+
+
+def test_our_place_among_the_published_errors():
+    errors = topic.beside_published().one_shot_error.map(lambda error: error.mean).droplevel(1)
+    raw, ours = errors["Raw inputs (ours)"], errors.drop("Raw inputs (ours)").filter(like="ours")
+    says("unseen", "BPL, Lake's own model, is ahead of all our networks, and so are people")
+    assert errors[["BPL", "People"]].max() < ours.min()
+    says("unseen", "far ahead of Lake's convolutional network, even when that has 30 alphabets")
+    assert 2 * ours.max() < errors["Convolutional network"].min()
+    says("unseen", "with no network at all, it beats the Hausdorff distance")
+    assert raw < errors["Modified Hausdorff distance"]
+
+
 def test_the_tuning_alphabets_alone_chose_the_length():
     assert records.table("unseen_length").one_shot_error.isna().all()
     assert topic.length_trials().mean(axis=1).idxmin() == topic.LONGEST

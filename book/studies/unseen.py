@@ -46,7 +46,7 @@ STUDIES = {
     ),
     "unseen_short": lambda: on_omniglot(grid(loss=LOSSES), range(5)),
     # The numbers of seeds, and the rule that chooses the length, were fixed beforehand.
-    "unseen_long": lambda: on_omniglot(grid(loss=LOSSES), range(5), steps=1200),
+    "unseen_long": lambda: on_omniglot(grid(loss=LOSSES), range(20), steps=1200),
     "unseen_length": lambda: on_omniglot(
         grid(steps=[2400, 4000], loss=PAIR), [TUNING_SEED], holdout=True
     ),
