@@ -15,6 +15,7 @@ TINY = mnist.Config(images=640, epochs=1, batch_size=32, device="cpu")
 class Proxies(mnist.Objective):
     temperature: float = 1.0
     margin: float = 0.0
+    proxies: nn.Parameter  # State, and no setting.
 
     def build(self, classes, width):
         self.proxies = nn.Parameter(torch.randn(classes, width))

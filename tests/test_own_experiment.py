@@ -140,6 +140,8 @@ def test_a_file_from_embed_trains_a_head():
 
 def test_torch_data_sets_give_what_a_file_gives(tmp_path):
     class Pictures(torch.utils.data.Dataset):
+        __hash__ = None  # As in a dataclass.
+
         def __len__(self):
             return 200
 
@@ -149,7 +151,9 @@ def test_torch_data_sets_give_what_a_file_gives(tmp_path):
     np.savez(tmp_path / "x.npz", x=IMAGES[:200], y=LABELS[:200])
     floats = TensorDataset(IMAGES[:200, None] / 255, LABELS[:200])
     digests = {data.load(each).digest for each in (tmp_path / "x.npz", Pictures(), floats)}
-    assert len(digests) == 1
+    assert digests == {train(TINY, dataset=Pictures()).data.digest}
+    with pytest.raises(InputError, match="a torch Dataset"):
+        TINY.replace(dataset=IMAGES.numpy())
     pair = TINY.replace(dataset=[part(slice(200)), part(slice(200, 250))])
     assert [len(each.labels) for each in (pair.load().train, pair.load().test)] == [200, 50]
 

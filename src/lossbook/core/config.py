@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import to_jsonable_python
+from torch import Tensor, nn
 
 from lossbook.core.errors import InputError, check_names, explain
 
@@ -29,11 +30,11 @@ def _settings_model(loss: Callable[..., Any]) -> type[BaseModel]:
     """A class's settings are its annotated attributes, and a function's its further arguments."""
     declared: dict[str, Any] = {}
     if isinstance(loss, type):
-        from torch import nn
-
         inherited = inspect.get_annotations(nn.Module)
         for name, hint in get_type_hints(loss, include_extras=True).items():
-            if name not in inherited and name[0] != "_" and get_origin(hint) is not ClassVar:
+            is_state = isinstance(hint, type) and issubclass(hint, nn.Module | Tensor)
+            is_shared = name in inherited or name[0] == "_" or get_origin(hint) is ClassVar
+            if not is_state and not is_shared:
                 declared[name] = hint, getattr(loss, name, ...)
     else:
         for argument in list(inspect.signature(loss).parameters.values())[2:]:

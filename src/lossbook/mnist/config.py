@@ -32,6 +32,8 @@ def dataset_check(*names: str) -> PlainValidator:
             return value  # A function gives each seed its own data.
         if isinstance(value, str) and value in names:
             return value
+        if not isinstance(value, str | Path | int | float):
+            raise ValueError("Give a name, a path, a torch Dataset, or a pair of Datasets")
         if value == "" or not fields.path(value).exists():
             raise ValueError(
                 f"No such data set. Give {', '.join(names)}, or a path that exists, "
@@ -169,8 +171,10 @@ class FeatureConfig(config.Config):
 
     def data_key(self) -> tuple[Any, ...]:
         """The same for two configs whose `load` gives the same."""
-        dataset = (self.dataset, self.seed) if callable(self.dataset) else self.dataset
-        return type(self), dataset, self.size, self.holdout, getattr(self, "images", None)
+        parts = self.dataset if isinstance(self.dataset, tuple) else [self.dataset]
+        names = tuple(part if isinstance(part, str | Path) else id(part) for part in parts)
+        seed = self.seed if callable(self.dataset) else None
+        return type(self), names, seed, self.size, self.holdout, getattr(self, "images", None)
 
     def optimiser(self, network: nn.Module, head: nn.Module, dataset: Dataset) -> schedules.Update:
         factor = self.architecture(dataset).head_factor

@@ -34,6 +34,7 @@ class Objective(nn.Module):
         cls.name = vars(cls).get("name", to_snake(cls.__name__))
         if cls.name in BUILT_IN:
             raise InputError(f"The book has a loss named {cls.name!r}. Give yours another name.")
+        settings_of(cls)  # An annotation that cannot be read fails here, and spoils no other loss.
         if not cls.__name__.startswith("_"):
             (BUILT_IN if cls.__module__ == __name__ else CUSTOM)[cls.name] = cls
 
