@@ -9,17 +9,16 @@
 # %% [markdown]
 # # Beyond the papers
 #
-# **Can one method, with one set of settings, label a folder well whatever share of it is unknown?**
-# On Office-31, with DINOv2 features, the *labeller* of this chapter does. With VGG-16 features it
-# is behind adversarial training, and [on other photographs](your_images.ipynb#how-well-it-works)
-# it misses many unknown images until a person corrects it.
+# **Can one method, with fixed settings, label a folder of images well, however many of them show
+# unknown classes?** On Office-31, with DINOv2 features, the *labeller* of this chapter does. With
+# VGG-16 features it is behind adversarial training, and
+# [on other photographs](your_images.ipynb#how-well-it-works) it misses many unknown images until a
+# person corrects it.
 #
-# The labeller gets labelled *source* images and unlabelled *target* images, as feature vectors
-# from a frozen network, the *backbone*. It moves the vectors so that classes stand apart and
-# similar target images draw together. It then scores each target image by its cosine to each
-# class's centre in the source. An image takes the class whose threshold it exceeds the most, and is
-# *rejected* as unknown if it exceeds none. Last, the target's own clusters adjust the centres and
-# the thresholds.
+# The labeller gets labelled *source* images and unlabelled *target* images, as feature vectors from
+# a frozen network, the *backbone*. It scores each target image by its cosine to each class's
+# centre. An image takes the class whose threshold it exceeds the most, and is *rejected* as unknown
+# if it exceeds none.
 
 # %% tags=["hide-input"]
 import torch
@@ -56,10 +55,11 @@ p = chapter.check(globals())
 # Benchmarks have about as many unknown images as known ones. Your own folder may hold nothing
 # unknown, nothing known, or ten pictures in all. So for each of
 # [Office-31's six tasks](osda.ipynb#the-protocol) we draw 2, 5, 10 or 20 known classes at random,
-# and thin the target to seven mixes. *Five and five* has five known images and five unknown ones.
-# The backbone is DINOv2, a vision transformer trained without labels. We compare two other methods:
+# and sample the target to seven *mixes* of known and unknown images. *Five and five* has five of
+# each, and *one known class* has nothing but that class. The backbone is DINOv2, a vision
+# transformer trained without labels. There are two baselines:
 #
-# - **BCE** is [adversarial training](boundary_losses.ipynb#adversarial-training) with binary
+# - **BCE** is [adversarial training](boundary_losses.ipynb#adversarial-training) (OSBP) with binary
 #   cross-entropy, for 3,000 steps.
 # - **Plain cosine** gives an image the class of the nearest source mean, or rejects it if that
 #   cosine is below a fixed threshold. It never looks at the rest of the target.
@@ -79,9 +79,9 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Read each row across both panels, since a method can win one by giving up the other. BCE is
-# trained to push part of every target towards *unknown* and part away, so its scores swing with the
-# mix. The labeller's hardly move. The table has all five seeds of the two cheap methods.
+# Read both panels together, since rejecting more images raises UNK and lowers OS\*. BCE pushes part
+# of every target towards *unknown* and part away, so its scores swing with the mix. The labeller's
+# hardly move. The table leaves out BCE, and has five seeds.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -99,21 +99,21 @@ chapter.table(
 #
 # ## The labeller
 #
-# Features are scaled to unit length, so that a product is a cosine. Six steps follow, which use no
-# target label. In code the method is `loss="recipe"`, and [its numbers](#how-it-was-developed) are
-# in the class `Fitted`.
+# Features are scaled to unit length, so that a dot product is a cosine. Six steps follow, and none
+# uses a target label. In code the method is `loss="recipe"`, and the class `Fitted` holds
+# [its constants](#how-it-was-developed).
 #
 # ### 1. Centre
 #
-# To some backbones all images look alike, and every cosine is high. Subtracting the source's mean
-# would cure that, but with two classes it would also make their centres opposite, so that every
-# image leans towards one of them. So we subtract just enough to put the classes at right angles.
+# With some backbones, every cosine is high. Subtracting the source's mean would cure that, but
+# would make the centres of two classes opposite, so that every image resembles one of them. So we
+# subtract just enough of the mean to put the classes at right angles.
 
 # %% tags=["remove-input"]
 show.source(labeller.common_part)
 
 # %% [markdown]
-# Check it on two classes whose cosine is 0.96. Their product should be 0 afterwards.
+# Check it on two classes whose cosine is 0.96. It should be 0 afterwards.
 
 # %%
 means = torch.tensor([[0.8, 0.6], [0.6, 0.8]])
@@ -121,13 +121,13 @@ first, second = means - labeller.common_part(means)
 print(f"before {means[0] @ means[1]:.2f}, after {abs(first @ second):.2f}")
 
 # %% [markdown]
-# The target may have a style of its own too, such as being drawn in ink. We subtract up to half of
-# whatever part of its mean the known classes cannot explain.
+# The target may also have a style of its own, such as ink drawings. We take its style to be the
+# part of its mean that the known classes cannot explain, and subtract up to half of that.
 #
 # ### 2. Whiten
 #
-# A linear map shrinks the directions in which images stray from their centre. Among maps that keep
-# volume, the one that makes this scatter round, called *whitening*, gives the least
+# *Whitening* is a linear map that shrinks the directions in which images stray most from their
+# centre, to make their scatter round. Among maps that keep volume it gives the least
 # [center loss](center_loss.ipynb#the-loss), so nothing needs training. A source image's centre is
 # its class's mean. A target image has no label, so the mean of its neighbours stands in.
 
@@ -138,8 +138,8 @@ show.source(labeller.whitening)
 # ### 3. Smooth
 #
 # Neighbours in the target usually share a class, so averaging them removes noise. But a lone pair
-# of scissors among calculators has nearest neighbours too, and must not be averaged into them. A
-# neighbour therefore counts only if it is close.
+# of scissors among calculators has nearest neighbours too, and must not be averaged into them. So
+# only close neighbours count.
 
 # %% tags=["remove-input"]
 show.source(labeller.neighbourhood)
@@ -158,10 +158,10 @@ print(labeller.neighbourhood(images, images).numpy().round(2))
 # cosine to the other centres. Its *margin* is that score less the class's threshold $\tau_j$.
 #
 # We first compute one *shared* threshold $\tau$ from the target. It rises with the target's size,
-# with the number of classes, and with how well images match classes other than their best. But $\tau$
-# is too high for a class that looks different in the two domains, and too low for one that has
-# lookalikes. A threshold set by $b_j$, the mean score of the class's best matches, would always let
-# something through, even if the class were absent. So we take a point between the two:
+# with the number of classes, and with how well images match classes other than their best. But
+# $\tau$ is too high for a class that looks different in source and target, and too low for one that
+# has lookalikes. We could instead use $b_j$, the mean score of the class's best matches, but then
+# even an absent class would accept some images. So we take a point between the two:
 #
 # $$
 # \tau_j = \tau + 0.6 \, (b_j - \tau) .
@@ -173,9 +173,8 @@ show.source(labeller.class_thresholds)
 # %% [markdown]
 # ### 5. Self-train
 #
-# Each centre moves onto the images that its class accepted. The images that it only just rejected
-# are often a lookalike class. So the class's score is changed to favour the first group and to
-# penalise the second. This step is made twice.
+# Each class's centre moves towards the target images that it accepted, and away from those that it
+# only just rejected, which are often a lookalike class. This is done twice.
 
 # %% tags=["remove-input"]
 show.source(labeller.pull)
@@ -184,13 +183,13 @@ show.source(labeller.pull)
 # ### 6. Revise
 #
 # So far the rule is cautious, as it must be for ten pictures. In a large target, the share of
-# rejected images says what kind of target it is.
+# rejected images tells us how to revise it.
 #
-# - **If about half is rejected, the target is mixed.** It shows what unknown images look like, so
-#   the thresholds can come down. The rejected images form ten clusters, the *rivals*, and an
-#   image's margins fall with its cosine to the nearest rival.
-# - **If nearly all is rejected, the target is foreign.** A class whose best image only just exceeds
-#   its threshold is probably absent, and that threshold goes up.
+# - **If about half is rejected** (`mixed` in the code), the target shows what unknown images look
+#   like, so the thresholds can come down. The rejected images form ten clusters, the *rivals*, and
+#   an image's margins fall with its cosine to the nearest rival.
+# - **If nearly all is rejected** (`foreign`), a class whose best image only just exceeds its
+#   threshold is probably absent, and that threshold goes up.
 
 # %% tags=["remove-input"]
 show.source(labeller.revise)
@@ -198,8 +197,7 @@ show.source(labeller.revise)
 # %% [markdown]
 # The result is a fixed rule that labels one image at a time, so it can be
 # [saved and used later](your_images.ipynb#fit-once-label-later). Fitting compares all pairs of
-# target images. A target of more than 10,000 is therefore fitted on a sample of that size, and time
-# then grows only in proportion to the images.
+# target images, so it samples at most 10,000. Beyond that, time grows only linearly.
 
 # %% tags=["remove-input"]
 show.source(labeller.Labeller)
@@ -236,14 +234,14 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Look for rows whose diagonal cell is pale. Their images were either rejected, in the last column,
-# or taken for a class that looks alike.
+# Where a diagonal cell is pale, that row's images were rejected (the last column) or taken for a
+# lookalike class.
 #
 # ## What each step adds
 #
-# We leave out one step at a time, but for the thresholds, which no rule can lack. The numbers were
-# fitted with every step in place, so part of a change in HOS comes from thresholds that no longer
-# suit. AUROC depends far less on the thresholds.
+# We leave out steps 1, 2 and 3 in turn, and then 5 and 6 together. No rule can do without step 4.
+# The constants were fitted with every step in place, so part of a change in HOS comes from
+# thresholds that no longer suit. AUROC depends far less on the thresholds.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -255,14 +253,13 @@ chapter.table(
 )
 
 # %% [markdown]
-# Alone, each step adds little to HOS. By AUROC, self-training and revising add the most,
-# and whitening the least. Whitening is kept for larger differences between domains, where it helped
-# in development. No recorded study shows that.
+# Alone, each step adds little to HOS. By AUROC, self-training and revising add the most, and
+# whitening the least. We keep whitening because it helped in development when source and target
+# differed more, though no recorded study shows that.
 #
 # ## A mean hides bad cases
 #
-# Take the simplest folder of all: two known classes, and nothing unknown. Every rejection is then a
-# mistake.
+# Take two known classes and nothing unknown, so that every rejection is a mistake.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -275,7 +272,7 @@ chapter.table(
 # %% [markdown]
 # For the typical pair, the labeller rejects nothing. The mean comes from a minority of bad cases,
 # mostly with Amazon as the target. A source that shows a few bottles from all sides says little
-# about the bottles of a whole shop, and the labeller takes the unfamiliar ones for a new class.
+# about a whole shop's bottles, and the labeller rejects the unfamiliar ones.
 #
 # ## On the published splits
 
@@ -284,7 +281,8 @@ recorded_in = records.label("recipe_published", "recipe_other_backbones")
 chapter.table(
     studies.against_boundary_losses(),
     "published_splits",
-    "Mean HOS (%) over Office-31's six tasks. BCE and symmetric KL have λ₁ = 1, and ± is a 95% "
+    "Mean HOS (%) over Office-31's six tasks, for each published split into known and unknown "
+    "classes. BCE and symmetric KL are adversarial losses at weight λ₁ = 1, and ± is a 95% "
     "interval over ten seeds, or three in rows with no symmetric KL. The labeller has no random "
     "step. " + recorded_in,
 )
@@ -310,28 +308,26 @@ chapter.table(
 
 # %% [markdown]
 # Two published results on CLIP features beat the labeller, and so does OSBP on a fine-tuned
-# ResNet-50 when the labeller has a frozen one. The backbones differ, and newer results exist that
-# we could not read, so this is no ranking.
+# ResNet-50 when the labeller has a frozen one. CLIP is a network trained on images with captions.
+# The backbones differ, and newer results exist that we could not read, so this is no ranking.
 #
-# The labeller's nearest published relatives are GLC
-# ([Qu et al., 2023](references.md#qu-et-al-2023)), which also tells known from unknown by
-# clustering the target, and OSLO ([Boudiaf et al., 2023](references.md#boudiaf-et-al-2023)), which
-# also moves class centres onto the unlabelled images while it discounts likely outliers. We have
-# run neither.
+# The most similar published methods are GLC ([Qu et al., 2023](references.md#qu-et-al-2023)), which
+# also tells known from unknown by clustering the target, and OSLO
+# ([Boudiaf et al., 2023](references.md#boudiaf-et-al-2023)), which also moves class centres onto
+# the unlabelled images while it discounts likely outliers. We have run neither.
 #
 # ## Learning from answers
 #
-# Nothing in the source says whether shorts are a kind of pants, but
-# [a person can say so](your_images.ipynb#check-and-correct). Each answer shows by how much the
-# labeller's probabilities were wrong at one image. Gaussian process regression spreads those errors
-# $E$ to other images $x$, where $X$ holds the answered images and $k$ is the cube of the cosine:
+# The labeller can [ask a person](your_images.ipynb#check-and-correct) for the true labels of a few
+# images $X$. The answers show the errors $E$ in its probabilities $p$. Gaussian process regression
+# spreads those errors to any similar image $x$, where the similarity $k$ is the cube of the cosine:
 #
 # $$
 # p_\text{after}(x) = p_\text{before}(x) + k(x, X) \, \big(k(X, X) + 0.3 \, I\big)^{-1} E .
 # $$
 #
-# An image unlike every answered one keeps its label. The same model chooses the questions: each is
-# the image whose answer would tell it most about the doubtful ones.
+# An image unlike every answered one keeps its label. The Gaussian process also chooses the
+# questions: the images whose answers would tell it most about the doubtful ones.
 
 # %% tags=["remove-input"]
 show.source(corrections.influence, corrections.follow)
@@ -339,15 +335,17 @@ show.source(corrections.influence, corrections.follow)
 # %% [markdown]
 # ## How it was developed
 #
-# - **The numbers below were fitted**, by gradient descent and then rounded, to labelled development
-#   problems: random class sets of Office-31, whole and at these seven mixes, sources of one and four
-#   images a class, and more different domains (MNIST to USPS, and pictures to drawings and clip art).
-# - **The recorded class sets are fresh draws, but their images are not new.** Development used the
-#   same Office-31 pictures, so expect lower scores on others.
-# - **Four versions were ever scored on the published splits**, each frozen first. This is the
-#   fourth: step 6 was added because the third scored below the second there. Early exploration,
-#   before any of them, did look at those splits.
-# - Plain cosine's threshold was chosen on development class sets too. BCE keeps Saito's settings.
+# - **The constants below were fitted** by gradient descent, then rounded, on labelled development
+#   problems: random sets of Office-31's classes, whole and at the seven mixes; sources of one and
+#   four images a class; and domains that differ more (MNIST to USPS digits, and pictures to
+#   drawings and clip art).
+# - **This page's studies draw fresh sets of classes, but from the same Office-31 pictures**, so
+#   expect lower scores on others.
+# - **Four versions were ever scored on the published splits**, each finished before it was scored.
+#   This is the fourth: step 6 was added because the third scored below the second there. Early
+#   exploration, before any of them, did look at those splits.
+# - Plain cosine's threshold was chosen on development problems too. BCE keeps
+#   [Saito's](references.md#saito-et-al-2018) settings.
 
 # %% tags=["remove-input"]
 show.source(labeller.Fitted)
@@ -382,7 +380,6 @@ show.source(labeller.Fitted)
 # ```
 #
 # Compare each method's UNK with that of the default split, and read the last row of the confusion
-# matrix. Nothing in the source says whether a laptop is a kind of monitor, so a person has to
-# [answer that](your_images.ipynb#check-and-correct).
+# matrix. Nothing in the source says whether a laptop is a kind of monitor.
 #
 # </details>

@@ -12,8 +12,9 @@
 # **How can a classifier learn to answer "unknown" without one labelled example of it?** It can be
 # trained against its own feature extractor, which then separates unfamiliar images from familiar
 # ones. This chapter sets up that method and its two losses, binary cross-entropy (BCE) and the
-# symmetric Kullback–Leibler (KL) divergence. We find that they differ in strength as well as in
-# shape, so a fair comparison needs controls.
+# symmetric Kullback–Leibler (KL) divergence. The two losses differ in shape, but symmetric KL is
+# also *stronger*: near its minimum it has twice the gradient. A fair comparison must allow for
+# that.
 #
 # The problem is called **open-set domain adaptation**. We have labelled images from a *source*
 # domain, such as shop photos, and unlabelled images from a *target* domain, such as webcam frames.
@@ -52,10 +53,10 @@ chapter.figure(
 #
 # [Saito et al. (2018)](references.md#saito-et-al-2018) call their method *open set
 # back-propagation* (OSBP). A *generator* $G$ makes features, and a *classifier* $C$ labels them.
-# For photographs, $G$ takes its input from a frozen, pretrained network, the *backbone*. $C$ has one
-# extra output, for unknown, whose probability we call $p$. On source images, both networks lower the
-# usual cross-entropy $L_s$. On target images they are opponents, over an adversarial loss with the
-# weight $\lambda_1$:
+# For photographs, $G$ takes its input from a frozen, pretrained network, the *backbone*. $C$ has
+# one extra output, for unknown, whose probability we call $p$. On source images, both networks
+# lower the usual cross-entropy $L_s$. On target images they are opponents: $C$ lowers an
+# adversarial loss $L_\text{adv}$, and $G$ raises it. The weight of that loss is $\lambda_1$:
 #
 # $$
 # \begin{aligned}
@@ -67,8 +68,9 @@ chapter.figure(
 # $L_\text{adv}$ is a *boundary loss*: it is smallest when $p$ equals a fixed boundary $t$, such as
 # 0.5. So $C$ tries to give every target image $p = t$, and $G$ tries to move $p$ away from $t$. It
 # can lower $p$ by making an image's features resemble a source class, or raise $p$ by making them
-# resemble none. It takes the easier way for each image, which separates known from unknown. After
-# training, an image is *rejected* as unknown when $p$ is its largest probability.
+# resemble none. The first should be easier for an image of a known class, and the second for any
+# other, so the two groups move apart. After training, an image is *rejected* as unknown when $p$ is
+# its largest probability.
 #
 # One backward pass trains both networks, if the gradient changes sign between $C$ and $G$:
 
@@ -114,7 +116,8 @@ show.source(losses.reverse_gradient)
 show.source(losses.unknown_logit, losses.bce, losses.symmetric_kl)
 
 # %% [markdown]
-# Check them against the definitions. With four equal logits, $p = 1/4$.
+# Check them against the definitions. If $C$ has four outputs and they are all equal, then
+# $p = 1/4$.
 
 
 # %%
@@ -176,8 +179,9 @@ chapter.table(
 #
 # At the boundary, the gradient of symmetric KL is **twice** as steep as that of BCE. Far from it,
 # the two gradients are equal. So a gain from symmetric KL might come from its shape, or merely from
-# its greater strength. Two *controls* tell these apart, by matching the strengths at the boundary:
-# BCE at $\lambda_1 = 2$, and symmetric KL at $\lambda_1 = 0.5$. The
+# its greater strength. Two *controls* tell these apart. Each changes the weight of one loss and
+# leaves the other at $\lambda_1 = 1$, so that their strengths match at the boundary: BCE is doubled
+# to $\lambda_1 = 2$, or symmetric KL is halved to $\lambda_1 = 0.5$. The
 # [next chapter](digits.ipynb#with-a-hundred-dimensions) runs both losses and both controls.
 #
 # ## Exercises
@@ -196,7 +200,8 @@ chapter.table(
 #
 # <details><summary>Solution</summary>
 #
-# $p$ rounds to 1, so the first way gives infinity. The second gives $(1 - t) z = 10$.
+# $p$ rounds to 1, so the first way gives infinity. The second gives $(1 - t) z$, which is 10 at
+# $t = 0.5$.
 #
 # ```python
 # import torch

@@ -9,16 +9,16 @@
 # %% [markdown]
 # # Adaptation on digits
 #
-# **Does adversarial training really separate known images from unknown ones?** With a small
-# convolutional network on handwritten digits it does, and in two feature dimensions we can watch it
-# happen. We then test two claims about this method,
+# **Can adversarial training teach a classifier to say "unknown" to classes that it has no labels
+# for?** With a small convolutional network on handwritten digits it can, and in two feature
+# dimensions we can watch it happen. We then test two claims about this method,
 # [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP):
 #
-# 1. **OSBP beats training on the source alone**
+# 1. **OSBP beats training on the labelled *source* images alone**
 #    ([Saito et al., 2018](references.md#saito-et-al-2018)). This replicates.
-# 2. **Symmetric KL beats binary cross-entropy (BCE)** as its loss
-#    ([Fu et al., 2019](references.md#fu-et-al-2019)). This is not supported here, where the loss's
-#    weight λ₁ matters more than its shape.
+# 2. **Symmetric Kullback–Leibler (KL) divergence beats binary cross-entropy (BCE)** as OSBP's
+#    adversarial loss ([Fu et al., 2019](references.md#fu-et-al-2019)). This is not supported here,
+#    where the loss's weight λ₁ matters more than its shape.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -77,8 +77,9 @@ chapter.figure(
 #
 # ## The training loop
 #
-# The generator $G$ is a small convolutional network. The classifier $C$ is one linear layer, with
-# an output for each of the $K$ known digits and one more for unknown.
+# The *generator* $G$, a small convolutional network, turns an image into features. The *classifier*
+# $C$ is one linear layer on those features, with an output for each of the $K$ known digits and one
+# more for unknown.
 
 # %% tags=["remove-input"]
 show.source(digits.Networks)
@@ -91,9 +92,9 @@ show.source(digits.Networks)
 show.source(digits.draw_batch, digits.distort)
 
 # %% [markdown]
-# Only the `else` branch differs from an ordinary classifier's loop. There the target passes through
-# $G$, the gradient reversal and $C$. So $C$ learns to pull the probability of unknown, $p$, towards
-# the boundary $t$, while $G$ learns to push it away.
+# Only the `else` branch differs from an ordinary classifier's loop. There the target images go
+# through $G$ and $C$, and the gradient's sign is reversed between the two. So $C$ learns to pull
+# the probability of unknown, $p$, towards a fixed *boundary* $t$, while $G$ learns to push it away.
 
 # %% tags=["remove-input"]
 show.source(digits.fit)
@@ -107,7 +108,8 @@ show.source(digits.fit)
 #
 # ## Features in the plane
 #
-# Runs with the same seed have the same first weights and batches, whatever their loss.
+# By default $G$ gives two features, so each image is a point in a plane. Runs with the same seed
+# have the same initial weights and batches, whatever their loss.
 
 # %%
 runs = digits.train_all(p.configs(digits.Config, replay=p.demos))
@@ -133,9 +135,9 @@ chapter.figure(
 # every cross on grey.
 #
 # The baseline's loss does not depend on where the crosses go. Under OSBP, $C$ keeps a region for
-# unknown, and $G$ moves each target image away from that region's edge: out to a known digit, or in
-# to the middle. Look for a gap between the two groups, and for both kinds of mistake: crosses among
-# the known digits, and dots in the middle.
+# unknown, in the middle of the known digits. $G$ moves each target image away from that region's
+# edge: outwards to a known digit, or further in. Look for a gap between the two groups, and for
+# both kinds of mistake: crosses among the known digits, and dots in the middle.
 #
 # ## Step by step
 
@@ -162,10 +164,11 @@ if p.demos:
 # - **OS**, the open-set accuracy that the papers report, is the mean of all $K + 1$ recalls.
 # - **HOS** is the harmonic mean of OS\* and UNK, so it is high only when both are.
 # - **AUROC**, the area under the ROC curve, is the chance that an unknown image gets a higher
-#   unknown score than a known one. It needs no threshold: 50 is guessing, and 100 is perfect.
+#   unknown score than a known one. That score is $p$, or the baseline's entropy. AUROC needs no
+#   threshold: 50 is guessing, and 100 is perfect.
 #
-# Take one image of each of five known classes, and one unknown with the label 5. A classifier gets
-# the five right, but never says unknown:
+# Take one image of each of five known classes, and one unknown image, whose label is written as 5.
+# A classifier gets the five right, but never says unknown:
 
 # %%
 labels = np.array([0, 1, 2, 3, 4, 5])
@@ -188,9 +191,11 @@ chapter.table(
 # %% [markdown]
 # ## With a hundred dimensions
 #
-# The recorded study has 100 feature dimensions, and adds
-# [two controls](boundary_losses.ipynb#two-controls) that match the losses' strengths. We tuned the
-# network and its schedule with 5 to 9 as the known digits, and then scored 0 to 4 once.
+# The recorded study, which was trained in advance, has 100 feature dimensions. Near the boundary,
+# symmetric KL has twice the gradient of BCE. So the study adds
+# [two controls](boundary_losses.ipynb#two-controls) that match these *strengths*, by doubling BCE's
+# weight λ₁ or by halving symmetric KL's. We tuned the network and its schedule with 5 to 9 as the
+# known digits, and only then ran it, once, with 0 to 4.
 
 # %% tags=["hide-input", "recorded"]
 methods = office.methods("digits_wide")
@@ -199,7 +204,7 @@ chapter.table(office.scores(methods), "overview", f"Means over both tasks. {wide
 chapter.table(
     office.per_task(methods, "os", office.published_rows("digits", "os")),
     "os_recorded",
-    f"OS (%) on each task, with two published rows, which give no mean. {wide}",
+    f"OS (%) on each task, with two published results, which state no mean. {wide}",
 )
 chapter.table(
     office.per_task(methods, "hos"), "hos_recorded", f"HOS (%) on each task. {wide}"
@@ -211,8 +216,8 @@ chapter.table(
 # UNK, and a greater λ₁ takes that trade further.
 #
 # With BCE, our OS exceeds both published rows on both tasks, but with a network and distortions of
-# our own. Saito's numbers are second-hand, from the README of YU1ut's re-implementation, which uses
-# another split of USPS and picks its best epoch by target labels.
+# our own. One row is a re-implementation by the GitHub user YU1ut, which splits USPS differently
+# and picks its best epoch by target labels. Saito's row is second-hand, from that project's README.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -225,13 +230,14 @@ chapter.figure(
 
 # %% [markdown]
 # At equal weights, symmetric KL is behind by OS. The two controls disagree. With its own weight
-# halved, symmetric KL is behind on all three scores. Against BCE at λ₁ = 2, it is ahead on all three.
-# So changing a weight can reverse the order of the losses.
+# halved, symmetric KL is behind on all three scores: OS, HOS and AUROC. Against BCE at λ₁ = 2, it
+# is ahead on all three. So changing a weight can reverse the order of the losses.
 #
 # ## Is symmetric KL more stable in the plane?
 #
-# OSBP can fail: $G$ raises the adversarial loss just as well by rejecting a *known* digit. We call a
-# digit *lost* when its recall is below 50%, and count the lost digits over all runs in two dimensions.
+# OSBP can fail: $G$ raises the adversarial loss just as well by rejecting a *known* digit. We call
+# a digit *lost* when its recall is below 50%, and count the lost digits over all recorded runs with
+# two feature dimensions.
 
 # %% tags=["hide-input", "recorded"]
 plane = "USPS and MNIST, 2 dimensions"

@@ -10,10 +10,20 @@
 # # Office-31, task by task
 #
 # **How do our runs of open-set adaptation compare with published ones?** With VGG-16 they are close
-# to Saito's. The best published HOS on a split is higher than any here. This page gives every backbone and
-# [class split](manual/data.md#office-31). The [methods](osda.ipynb#the-protocol),
-# [scores](osda.ipynb#the-scores) and [controls](boundary_losses.ipynb#two-controls) are defined
-# earlier. **Scores on different splits cannot be compared.**
+# to those of [Saito et al.](references.md#saito-et-al-2018) The best published HOS on a split is
+# higher than any here.
+#
+# This page gives every *backbone*, the pretrained network that makes the features, and every
+# [*split*](manual/data.md#office-31) of the classes into known and unknown. **Scores on different
+# splits cannot be compared.** The [methods](osda.ipynb#the-protocol) are training on the source
+# alone, and open set back-propagation (OSBP) with binary cross-entropy (BCE) or symmetric
+# Kullback–Leibler (KL) divergence as its loss. [Two controls](boundary_losses.ipynb#two-controls)
+# change that loss's weight λ₁.
+#
+# Of the [scores](osda.ipynb#the-scores), OS\* is the mean recall of the known classes, UNK the
+# recall of unknown, and HOS their harmonic mean. OS is the mean recall with unknown as one more
+# class. AUROC, the area under the ROC curve, says how well unknown images are ranked above known
+# ones.
 
 # %% tags=["remove-input"]
 from lossbook import evidence, show, stats
@@ -62,8 +72,8 @@ def show_split(split):
 show_split("caltech")
 
 # %% [markdown]
-# BCE with VGG-16 is close to [Saito's](references.md#saito-et-al-2018) VGG row, though the paper's
-# split is inferred and its numbers are second-hand.
+# BCE with VGG-16 is close to [Saito's](references.md#saito-et-al-2018) VGG row, though we had to
+# infer which split the paper uses, and we know its numbers only second-hand.
 #
 # ## The twenty split
 

@@ -10,13 +10,16 @@
 # # Adaptation on Office-31
 #
 # **Does [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP) work on
-# photographs, and which loss suits it?** We test two claims, on frozen VGG-16 features of Office-31:
+# photographs, and which loss suits it?** OSBP adapts a classifier from labelled *source* images to
+# unlabelled *target* images, some of which show unknown classes. We test two claims on the
+# Office-31 data set, with features from a pretrained VGG-16 network:
 #
 # 1. **OSBP beats training on the source alone**
 #    ([Saito et al., 2018](references.md#saito-et-al-2018)). This replicates.
-# 2. **Symmetric KL beats binary cross-entropy (BCE)** as its loss
-#    ([Fu et al., 2019](references.md#fu-et-al-2019)). This is not supported here. By the papers'
-#    score, symmetric KL is behind at equal weights, though ahead at matched strengths.
+# 2. **Symmetric Kullback–Leibler (KL) divergence beats binary cross-entropy (BCE)** as OSBP's
+#    adversarial loss ([Fu et al., 2019](references.md#fu-et-al-2019)). This is not supported here.
+#    By the papers' measure of accuracy, symmetric KL is behind when the two losses have the same
+#    weight. It is ahead when the weights are set to match their gradients.
 #
 # We have not read Fu's paper: we know its formula from a summary, and none of its settings or numbers.
 
@@ -56,21 +59,24 @@ p = chapter.check(globals())
 #
 # Office-31 ([Saenko et al., 2010](references.md#saenko-et-al-2010)) shows 31 kinds of office object
 # in three domains: **A**mazon shop photos, **D**SLR photos and **W**ebcam frames. Each ordered pair
-# is a task: `A-W` has Amazon as its labelled *source* and Webcam as its unlabelled *target*. A
-# *split* says which classes are known and which appear only in the target. Papers use
-# [four splits](manual/data.md#office-31), whose scores cannot be compared. The default, `caltech`,
-# has 10 known classes and 11 unknown.
+# is a task: `A-W` has Amazon as its source and Webcam as its target. A *split* says which classes
+# are known and which appear only in the target. Papers use [four splits](manual/data.md#office-31),
+# whose scores cannot be compared. The default, `caltech`, has 10 known classes and 11 unknown.
 #
 # A frozen *backbone* turns each image into a feature vector, once. By default it is VGG-16, a
-# convolutional network trained on ImageNet. The generator $G$ is two layers of 100 units, and the
-# classifier $C$ is one linear layer. The code trains R independent runs at once, along the first
-# axis of every tensor:
+# convolutional network trained on ImageNet. On top of it we train a *generator* $G$, two layers of
+# 100 units, and a *classifier* $C$, one linear layer with an extra output for unknown.
+#
+# Both networks lower the cross-entropy on the source. On the target, $C$ lowers the adversarial
+# loss, which pulls the probability of unknown, $p$, towards a *boundary* $t$, while $G$ raises it.
+# That loss has the weight λ₁. The code trains R independent runs at once, along the first axis of
+# every tensor:
 
 # %% tags=["remove-input"]
 show.source(osda.train.objective)
 
 # %% [markdown]
-# The baseline, *source only*, drops the second term. It calls an image unknown, or *rejects* it,
+# The baseline, *source only*, has no adversarial loss. It calls an image unknown, or *rejects* it,
 # when the entropy of its prediction is at least half the greatest possible. Target labels only
 # score the result, at the last step.
 #
@@ -100,7 +106,7 @@ print(f"OS {scores['os']:.1f}, HOS {scores['hos']:.1f}")
 # %% [markdown]
 # ## The live experiment
 #
-# Runs with the same seed have the same first weights and batches, whatever their loss.
+# Runs with the same seed have the same initial weights and batches, whatever their loss.
 
 # %%
 runs = osda.train_all(p.configs(osda.Config))
@@ -148,9 +154,10 @@ chapter.figure(
 )
 
 # %% [markdown]
-# The less the two histograms overlap, the higher AUROC is. OSBP has no threshold at $p = t$: it
-# rejects an image when unknown is the *largest* of its $K + 1$ probabilities, and a small $p$ can be
-# enough for that.
+# An image's *unknown score* is $p$, or for the baseline its entropy as a share of the greatest
+# possible. The less the two histograms overlap, the higher AUROC is. OSBP has no threshold at
+# $p = t$: it rejects an image when unknown is the *largest* of its $K + 1$ probabilities, and a
+# small $p$ can be enough for that.
 
 # %% tags=["hide-input"]
 run = next((r for r in shown if r.name != "source_only"), shown[0])
@@ -170,14 +177,16 @@ chapter.figure(
 
 # %% [markdown]
 # The map projects 100 dimensions by t-SNE, which keeps neighbours together but distorts longer
-# distances. Look for crosses inside a known class. In the confusion matrix, the last row shows which
-# classes such images are mistaken for, and the last column holds the rejected images.
+# distances. Look for crosses, which are unknown images, inside a known class. In the confusion
+# matrix, the last row shows which classes such images are mistaken for, and the last column holds
+# the rejected images.
 #
 # ## At the papers' scale
 #
 # The recorded study trains for 3,000 steps, with VGG-16 and the `caltech` split, the closest match
-# to Saito's setting. It adds [two controls](boundary_losses.ipynb#two-controls), which change the
-# adversarial loss's weight λ₁ to match the strengths of the two losses.
+# to Saito's setting. Near the boundary, symmetric KL has twice the gradient of BCE. So the study
+# adds [two controls](boundary_losses.ipynb#two-controls) that match these *strengths*, by doubling
+# BCE's weight λ₁ or by halving symmetric KL's.
 
 # %% tags=["hide-input", "recorded"]
 study = "osda_vgg16_caltech"
@@ -223,8 +232,8 @@ chapter.table(
 )
 
 # %% [markdown]
-# No. Symmetric KL is still behind by OS, and both losses have a lower OS than after 3,000 steps. By
-# AUROC, the baseline now ranks unknown images better than BCE does.
+# Longer training does not help. Symmetric KL is still behind by OS, and both losses have a lower OS
+# than after 3,000 steps. By AUROC, the baseline now ranks unknown images better than BCE does.
 #
 # ## Other backbones and splits
 #
@@ -277,8 +286,9 @@ chapter.table(
 show.source(office.claims_at_equal_weights)
 
 # %% [markdown]
-# OSBP beats the baseline, but not by ranking unknown images better. Its gain comes from its
-# decisions, against a baseline whose fixed threshold rejects too few unknown images.
+# OSBP beats the baseline, but not by ranking unknown images better. It gains by where it draws the
+# line between known and unknown, against a baseline whose fixed threshold rejects too few unknown
+# images.
 #
 # We do not know Fu's λ₁, so the [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies it for
 # both losses. Our main [departures](departures.md#open-set-adaptation-on-office-31) from Saito's code
@@ -310,7 +320,7 @@ show.source(office.claims_at_equal_weights)
 # papermill book/osda.ipynb out.ipynb -p tasks A-W -p known '[bike,mug,mouse,pen,ruler]' -p unknown '[]'
 # ```
 #
-# UNK, HOS and AUROC are undefined, so read the false rejections. The classifier still pulls $p$
-# towards $t$, and some known images are rejected.
+# UNK, HOS and AUROC are undefined, so read the false rejections, the percentage of known images
+# called unknown. The classifier still pulls $p$ towards $t$, and some known images are rejected.
 #
 # </details>

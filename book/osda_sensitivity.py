@@ -9,15 +9,18 @@
 # %% [markdown]
 # # Is symmetric KL better, or just stronger?
 #
-# **Mostly just stronger.** Symmetric KL and binary cross-entropy (BCE) are two
-# [adversarial losses](boundary_losses.ipynb#adversarial-training) that teach a classifier to *reject*
-# images of unknown classes. Near the boundary $t$, symmetric KL has
+# **Mostly just stronger.** Symmetric Kullback–Leibler (KL) divergence and binary cross-entropy
+# (BCE) are two [adversarial losses](boundary_losses.ipynb#adversarial-training) that teach a
+# classifier to *reject* images of unknown classes. Both are smallest when the probability of
+# unknown equals a *boundary* $t$. Near there, symmetric KL is *stronger*: it has
 # [twice the gradient](boundary_losses.ipynb#two-controls). Here we vary the weight λ₁ of both on
-# Office-31, and find that it moves them along nearly the same curve.
+# [Office-31's photographs](osda.ipynb#the-protocol), and find that it moves them along nearly the
+# same curve.
 #
-# That curve is a trade between two [scores](osda.ipynb#the-scores). Rejecting more images raises UNK,
-# the recall of unknown, and lowers OS\*, the mean recall of the known classes. A better loss would give
-# more of both. HOS is their harmonic mean, and the papers' OS counts unknown as just one more class.
+# That curve shows the trade-off between two [scores](osda.ipynb#the-scores). Rejecting more images
+# raises UNK, the recall of unknown, and lowers OS\*, the mean recall of the known classes. A better
+# loss would give more of both. HOS is their harmonic mean. OS, the score that the papers report, is
+# the mean recall with unknown as just one more class.
 
 # %% tags=["hide-input"]
 from lossbook import evidence, osda, plots, show, stats
@@ -48,8 +51,9 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## Tracing the curve
 #
-# The classifier minimises $L_s + \lambda_1 L_\text{adv}$, its loss on the source plus the
-# adversarial loss. At $\lambda_1 = 0$ nothing raises the output for unknown, so nothing is rejected.
+# The classifier minimises $L_s + \lambda_1 L_\text{adv}$, its cross-entropy on the labelled
+# *source* images plus the adversarial loss on the unlabelled *target* images. At $\lambda_1 = 0$
+# nothing raises the output for unknown, so nothing is rejected.
 
 # %%
 runs = osda.train_all(
@@ -76,7 +80,8 @@ for t in p.ts:
     )
 
 # %% [markdown]
-# The top right corner is perfect. Few runs give noisy curves, so we conclude from recorded studies.
+# A perfect classifier would lie in the top right corner. Curves from a few runs are noisy, so our
+# conclusions rest on the larger, recorded studies below.
 #
 # ## The two curves
 
@@ -97,8 +102,9 @@ chapter.figure(
 # ## A fair contest
 #
 # We do not know the λ₁ of [Fu et al.](references.md#fu-et-al-2019), who proposed symmetric KL, so
-# each loss gets the best of the same five values. We choose it by OS on three *development splits*,
-# which divide the classes into known and unknown at random, and not on the split that is scored.
+# each loss gets the best of the same five values. The best is the one with the highest OS on three
+# *development splits*, which divide the classes into known and unknown at random. The split that we
+# then score has no part in the choice.
 
 # %% tags=["hide-input", "recorded"]
 chosen = "OS chooses λ₁ = {bce:g} for BCE and {symmetric_kl:g} for symmetric KL, ".format(
@@ -115,13 +121,13 @@ chapter.figure(
 )
 
 # %% [markdown]
-# OS rewards rejecting little, so it chooses the smallest weight for both losses. There they tie by
-# OS, and at every larger weight BCE is ahead.
+# Unknown is only one class among many in OS, so OS favours rejecting few images, and it chooses the
+# smallest weight for both losses. There they tie by OS, and at every larger weight BCE is ahead.
 #
 # By HOS, symmetric KL is ahead at the two smallest weights and behind at the two largest, as a
-# stronger loss would be. The last row, which we added after seeing the others, chooses the weights by
-# HOS. Symmetric KL is then ahead by OS, and the losses tie by HOS. So neither loss is ahead on the
-# score that it was tuned for.
+# stronger loss would be. In the figure's last row, which we added after seeing the others, each
+# loss has the weight that HOS chooses. Symmetric KL is then ahead by OS, and the losses tie by HOS.
+# So neither loss is ahead on the score that it was tuned for.
 #
 # ## Verdicts
 
@@ -134,9 +140,13 @@ chapter.table(
 show.source(office.at_any_weight, office.chosen_weights, office.compare_weights)
 
 # %% [markdown]
-# By OS the interval lies within a point of zero, which our
-# [rule for verdicts](evidence.ipynb#the-rule-for-verdicts) counts against a claim. We have
-# [not read Fu's paper](departures.md#symmetric-kl), so three other settings are worth varying too.
+# By OS the interval lies within a point of zero, so any gain is too small to count under our
+# [rule for verdicts](evidence.ipynb#the-rule-for-verdicts). By HOS, the winner depends on the
+# weight.
+#
+# We have [not read Fu's paper](departures.md#symmetric-kl), and its other settings may differ from
+# ours too. So we vary three more: the boundary, the share of unknown images, and the length of
+# training.
 #
 # ## The boundary t
 
@@ -151,8 +161,10 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Raising $t$ also rejects more. For both losses, Saito's 0.5 gives the best HOS, and 0.3 the best OS.
-# At 0.3 they tie by OS, and symmetric KL is ahead by HOS. At both extremes of $t$, its HOS falls further.
+# Like a greater λ₁, a greater $t$ rejects more images. For both losses,
+# [Saito's](references.md#saito-et-al-2018) 0.5 gives the best HOS, and 0.3 the best OS. At 0.3 they
+# tie by OS, and symmetric KL is ahead by HOS. At both extremes of $t$, its HOS falls further than
+# BCE's.
 #
 # ## The share of unknown images
 
@@ -193,8 +205,8 @@ chapter.table(
 # The mean scores change little in the second half of training. BCE leads by OS throughout, and
 # symmetric KL leads by HOS only at first.
 #
-# Single runs fluctuate more. Some benchmarks report each run's *best* step, chosen with the target
-# labels that the problem says we do not have. At the tuned λ₁, that would add more to OS than the two
+# Single runs fluctuate more. Some benchmarks report each run's *best* step, chosen with target
+# labels, which a real user would not have. At the tuned λ₁, that would add more to OS than the two
 # losses differ by, and more still at greater weights. So we always score the last step.
 #
 # ## Exercises

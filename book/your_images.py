@@ -11,8 +11,9 @@
 #
 # **You have labelled images from one place, and unlabelled ones from another that may also show new
 # things. What is each of them?** This page labels each image with one of your classes, or as
-# `unknown`. Without help, it takes many new things for known ones that look alike. So it asks you
-# to check 20 images, learns from your answers, and saves a model that labels later images.
+# `unknown`. Without help, its method, [the labeller](beyond.ipynb#the-labeller), mistakes many new
+# things for known ones that look alike. So it asks you to check 20 images, learns from your
+# answers, and saves a model that labels later images.
 #
 # ```text
 # source/                 target/
@@ -24,9 +25,9 @@
 # papermill book/your_images.ipynb out.ipynb -p source source -p target target -p out_dir out/mine
 # ```
 #
-# The *source* holds your labelled images, in at least two class folders. The *target* holds the
-# images to label. [The manual](manual/data.md#your-own-images) lists the image formats, and how to
-# work with no network.
+# The *source* needs at least two class folders, and the *target* holds the images to label.
+# [The manual](manual/data.md#your-own-images) lists the image formats, and how to work with no
+# network.
 
 # %% tags=["hide-input"]
 import re
@@ -102,10 +103,10 @@ for note in data.notes:
 # ## The labels
 #
 # A frozen network, the *backbone*, turns each image into a feature vector. By default it is DINOv2,
-# whose weights are downloaded once. That is the slow part, so the vectors are cached, and only new
-# or changed images are embedded again. [The labeller](beyond.ipynb#the-labeller) then compares them
-# with the centres of the source's classes. It does better with a larger target, and with a source
-# that shows each class in some variety.
+# whose weights are downloaded once. This *embedding* is the slow part, so it is cached, and
+# repeated only for new or changed images. The labeller then compares the vectors with the centres
+# of the source's classes. It does better with a larger target, and with a source that shows each
+# class in some variety.
 
 # %%
 configs = p.configs(labelling.Config)
@@ -118,8 +119,8 @@ run = runs[0]
 
 # %% [markdown]
 # `predictions.csv` in `out_dir` has a row for each image: its `label`; `p_unknown`, the chance that
-# it belongs to no known class; its `nearest_class`, even if it is unknown; and the `runner_up`. Each
-# label also gets a contact sheet, which starts with the images that came nearest to losing it.
+# it belongs to no known class; its `nearest_class`, even if it is unknown; and the next nearest,
+# `runner_up`. Each label also gets a sheet of thumbnails, with the least certain first.
 
 # %% tags=["hide-input"]
 predicted = labelling.predictions(run, data)
@@ -158,8 +159,8 @@ if len(counts) > SHOWN:
 # %% [markdown]
 # ## Check and correct
 #
-# Are shorts a kind of pants? The source cannot say, but you can. `review.csv` lists the 20 images
-# whose labels would teach the labeller most, each with its guess.
+# Do shorts belong in the class `pants`? The source cannot say, but you can. `review.csv` lists the
+# 20 images whose labels would teach the labeller most, each with its guess.
 
 # %% tags=["hide-input"]
 asked = questions.head(len(run["to_review"]))
@@ -187,14 +188,15 @@ else:
 # papermill book/your_images.ipynb out.ipynb -p source source -p target target -p out_dir out/mine -p corrections out/mine/review.csv
 # ```
 #
-# The images that you answered keep your labels, and [similar ones follow](beyond.ipynb#learning-from-answers).
-# The new `review.csv` has 20 new questions above your earlier answers, so the same command makes
-# the next round.
+# The images that you answered keep your labels, and
+# [similar ones are corrected too](beyond.ipynb#learning-from-answers). The new `review.csv` has 20
+# new questions above your earlier answers, so the same command makes the next round.
 #
 # ## How strict to be
 #
-# By default, the labeller calls an image unknown when its `p_unknown` is above 0.5. Give a lower `threshold` to
-# catch more new things, or a higher one to keep more images in known classes.
+# By default, the labeller *rejects* an image, or calls it unknown, when its `p_unknown` is above
+# 0.5. Give a lower `threshold` to catch more new things, or a higher one to keep more images in
+# known classes.
 
 # %% tags=["hide-input"]
 chapter.table(
@@ -208,8 +210,9 @@ chapter.table(
 #
 # If the target is sorted into class folders too, the labels are scored against them, and a folder
 # that is not a source class counts as unknown. [OS\*](osda.ipynb#the-scores) is the mean recall of
-# the known classes, UNK the recall of unknown images, and HOS the harmonic mean of those two. AUROC
-# says how well `p_unknown` ranks the images, and false rejections are known images called unknown.
+# the known classes, UNK the recall of unknown images, and HOS the harmonic mean of those two.
+# AUROC, the area under the ROC curve, says how well `p_unknown` ranks unknown images above known
+# ones, and false rejections are known images called unknown.
 
 # %% tags=["hide-input"]
 if data.unsorted:
@@ -237,11 +240,12 @@ else:
 # %% [markdown]
 # ## How well it works
 #
-# We tried three sets of photographs, with DINOv2 features and half of each target unknown. The
-# labeller's numbers were fitted on Office-31. Clothing has 10 kinds of garment, several of them
-# lookalikes. Groceries has 43 kinds of product, with catalogue pictures as the source and
-# photographs from shops as the target. The handling of answers and `p_unknown` were developed on
-# Office-31 and on clothing's source images. The other two targets were then scored once.
+# We tried three sets of photographs, with DINOv2 features and half of each target unknown.
+# *Office-31* shows office objects, and the labeller's constants were fitted on it. *Clothing* has
+# 10 kinds of garment, several of them lookalikes. *Groceries* has 43 kinds of product, with
+# catalogue pictures as the source and shop photographs as the target. We developed `p_unknown` and
+# the use of answers on Office-31 and on clothing's source, and then scored the clothing and grocery
+# targets once.
 
 # %% tags=["hide-input", "recorded"]
 recorded_in = records.label(*studies.PHOTOGRAPHS.values())
@@ -271,23 +275,22 @@ chapter.table(
 chapter.figure(
     studies.reliability_diagram(),
     "reliability",
-    caption="How well the labeller's p(unknown) holds. Images are grouped by their p(unknown), "
+    caption="Calibration of the labeller's p(unknown). Images are grouped by their p(unknown), "
     "and a true probability would follow the grey diagonal. Half of each target is unknown.",
     alt="Points near the diagonal at both ends. With no answers, clothing and groceries lie above "
     "it in the middle",
 )
 
 # %% [markdown]
-# Values near 0.1 and 0.9 mean roughly what they say. In between, and with no answers, `p_unknown`
-# is too low on clothing and groceries. Expect it to be too high where unknown images are rare. With
-# `bce` or `symmetric_kl`, use it only to rank images.
+# Near 0.1 and 0.9, `p_unknown` is roughly the true chance. In between, and with no answers,
+# `p_unknown` is too low on clothing and groceries. Expect it to be too high where unknown images
+# are rare. If `loss` is `bce` or `symmetric_kl`, use it only to rank images.
 #
 # ## Fit once, label later
 #
-# Fitting looks at the whole target, so an image's label can depend on the images fitted with it.
-# The `model.npz` in `out_dir` is the rule that came out, with your answers and your threshold. It
-# needs no source, and it labels each image on its own: alone or among a thousand, a picture gets
-# the same label. It takes further `corrections` too.
+# While fitting, an image's label can depend on the rest of the target. The `model.npz` in `out_dir`
+# holds the fitted rule, with your answers and threshold. It needs no source, gives a picture the
+# same label alone or among a thousand, and takes further `corrections`.
 #
 # ```bash
 # papermill book/your_images.ipynb out.ipynb -p model out/mine/model.npz -p target new -p out_dir out/new
@@ -302,9 +305,9 @@ chapter.figure(
 # table = images.label(osda.Model.load("model.npz"), "new")
 # ```
 #
-# Fit on a target like the images to come, and fit again when they change in kind. The file holds
-# plain arrays and no code, and is refused with another backbone or other weights. It includes
-# feature vectors of the target's images, so share it only with those who may see the pictures.
+# Fit on a target like the images to come, and again when they change in kind. The file holds arrays
+# and no code, and is refused with another backbone or other weights. It includes feature vectors of
+# the target's images, so share it only with those who may see the pictures.
 #
 # ## Exercises
 #
@@ -340,6 +343,7 @@ chapter.figure(
 # papermill book/your_images.ipynb out.ipynb -p out_dir out/demo -p corrections out/demo/review.csv
 # ```
 #
-# UNK rises by much more than the answered images alone account for, as similar images follow them.
+# UNK rises by much more than the answered images alone account for, as similar images are corrected
+# too.
 #
 # </details>

@@ -143,7 +143,7 @@ def test_office_verdicts():
 
 def test_office_controls():
     gaps = controls(PRIMARY)
-    says("osda", "symmetric KL is behind at equal weights, though ahead at matched strengths")
+    says("osda", "behind when the two losses have the same weight. It is ahead when the weights")
     says("osda", "Under both controls it is ahead, by OS and by AUROC")
     for measure in ("os", "auroc"):
         assert list(map(side, gaps[measure].values())) == [BEHIND, AHEAD, AHEAD]
@@ -222,7 +222,7 @@ def test_the_fair_contest():
 
 def test_the_boundary():
     found = means_along("osda_t", "t")
-    says("osda_sensitivity", "also rejects more. For both losses, Saito's 0.5 gives the best HOS")
+    says("osda_sensitivity", "rejects more images. For both losses, Saito's 0.5 gives the best HOS")
     says("osda_sensitivity", "and 0.3 the best OS")
     for loss in office.BOUNDARY_LOSSES:
         assert found.unk[loss].is_monotonic_increasing

@@ -110,7 +110,7 @@ def test_what_answers_do():
 
 @pytest.mark.parametrize("name", studies.PHOTOGRAPHS)
 def test_how_well_p_unknown_holds(name):
-    says("your_images", "Values near 0.1 and 0.9 mean roughly what they say")
+    says("your_images", "Near 0.1 and 0.9, `p_unknown` is roughly the true chance")
     says("your_images", "In between, and with no answers, `p_unknown` is too low on clothing and")
     for answers in (0, 20):
         bins = studies.reliability(name, answers)
