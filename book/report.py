@@ -65,9 +65,13 @@ verdicts.show("margins", sources=True)
 # ### On new classes, softmax loss is hard to beat
 #
 # *One-shot error* is how often a new character is matched wrongly, given one example of each of
-# twenty candidates. There are only 400 such trials, and the intervals leave out their sampling
-# error. [The chapter](unseen.ipynb) sets these errors beside the published ones, some of which are
-# lower.
+# twenty candidates. At 1,200 steps, with 20 seeds, no loss clearly lowers it, and triplet loss
+# clearly raises it.
+#
+# Some evidence does favour the margins. On the alphabets that we tuned on, CosFace and ArcFace are
+# clearly ahead of softmax loss, by less than a point. ArcFace also ranks the test's pairs of images
+# slightly better. And the test has only 400 trials, whose sampling error the intervals leave out.
+# [The chapter](unseen.ipynb) sets our errors beside the published ones, some of which are lower.
 
 # %% tags=["remove-input"]
 verdicts.show("unseen", sources=True)
@@ -118,7 +122,8 @@ verdicts.show("yours", sources=True, heading="Your verdicts")
 #   four class splits in use, and their scores cannot be compared.
 # - **Measuring a picture.** Wen's figures have no axis scales, so a tighter class cannot be told
 #   from a smaller picture. We had to choose a ratio that ignores scale.
-# - **Small differences.** On Omniglot the losses differ by about as much as two seeds do.
+# - **Small differences.** On Omniglot the losses differ by about as much as two seeds do, and five
+#   seeds were too few for a verdict.
 # - **Unstable training.** Triplet loss collapses when it mines only the hardest triplets, and
 #   CosFace loses accuracy at the margins used on faces.
 #

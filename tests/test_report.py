@@ -136,8 +136,33 @@ def test_unseen_classes(judged):
     says("report", "We could not show that the face papers' losses beat softmax loss on new")
     assert "replicated" not in {found.verdict for found in judged["unseen"]}
 
+    says("report", "with 20 seeds, no loss clearly lowers it, and triplet loss clearly raises it")
+    says("report", "CosFace and ArcFace are clearly ahead of softmax loss, by less than a point")
+    says("report", "ArcFace also ranks the test's pairs of images slightly better")
+    runs = records.table("unseen_long")
+
+    def gap(loss, measure):
+        return stats.paired(where(runs, loss=loss), where(runs, loss="softmax"), measure)
+
+    assert (seeds("unseen_long"), set(runs.steps)) == (20, {1200})
+    assert min(side(gap(loss, "one_shot_error")) for loss in set(runs.loss)) == 0
+    assert side(gap("triplet", "one_shot_error")) == side(gap("arcface", "pair_auroc")) == 1
+    for loss in ("cosface", "arcface"):
+        mean, half = gap(loss, "tuning_error")
+        assert -1 < mean - half < mean + half < 0
+
+    says("report", "five seeds were too few for a verdict")
+    first = runs[runs.seed < 5]
+    for loss in set(runs.loss) - {"softmax"}:
+        few = stats.paired(where(first, loss=loss), where(first, loss="softmax"), "one_shot_error")
+        assert stats.verdict(few, -1, accuracy=True) == "inconclusive"
+
+    says("book/departures.md", "Seeds 0 to 4 ran in bf16 and the rest in float32")
+    for record in records.required("unseen_long"):
+        assert ("no native" in record["origin"]["hardware"]) == (record["settings"]["seed"] > 4)
+
     says("report", "beside the published ones, some of which are lower")
-    errors = records.table("unseen_long").groupby("loss").one_shot_error
+    errors = runs.groupby("loss").one_shot_error
     assert evidence.published(split="omniglot").value.min() < errors.mean().min()
 
     says("report", "On Omniglot the losses differ by about as much as two seeds do")
