@@ -212,8 +212,8 @@ chapter.figure(
 
 # %% [markdown]
 # With BCE, OSBP's OS is close to Saito's, and well above the baseline's. At equal weights, symmetric
-# KL is behind BCE by OS. **Under both controls it is ahead, by OS and by AUROC.** So its deficit comes
-# from its greater strength, and its shape may even help. By HOS it is ahead under neither control.
+# KL is behind BCE by OS. **Under both controls it is ahead, by OS and by AUROC.** That suggests that its deficit
+# here comes from its greater strength, and its shape may even help. By HOS it is ahead under neither control.
 # The strengths match only at the boundary: far from it symmetric KL is then the weaker loss, and it
 # rejects fewer unknown images.
 #

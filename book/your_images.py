@@ -105,8 +105,7 @@ for note in data.notes:
 # A frozen network, the *backbone*, turns each image into a feature vector. By default it is DINOv2,
 # whose weights are downloaded once. This *embedding* is the slow part, so it is cached, and
 # repeated only for new or changed images. The labeller then compares the vectors with the centres
-# of the source's classes. It does better with a larger target, and with a source that shows each
-# class in some variety.
+# of the source's classes.
 
 # %%
 configs = p.configs(labelling.Config)
@@ -283,8 +282,8 @@ chapter.figure(
 
 # %% [markdown]
 # Near 0.1 and 0.9, `p_unknown` is roughly the true chance. In between, and with no answers,
-# `p_unknown` is too low on clothing and groceries. Expect it to be too high where unknown images
-# are rare. If `loss` is `bce` or `symmetric_kl`, use it only to rank images.
+# `p_unknown` is too low on clothing and groceries. These targets are half unknown, and the
+# map does not adjust to another share. If `loss` is `bce` or `symmetric_kl`, use it only to rank images.
 #
 # ## Fit once, label later
 #
