@@ -12,6 +12,7 @@ parts:
     chapters:
       - file: book/margins.ipynb
       - file: book/unseen.ipynb
+      - file: book/unknowns.ipynb
   - caption: Open-set adaptation
     chapters:
       - file: book/boundary_losses.ipynb

@@ -12,6 +12,7 @@ TINY = {
     "triplet": (MNIST | {"normalize": "false"}, ["triplet"]),
     "margins": (MNIST, ["cosface", "arcface"]),
     "unseen": ({"steps": 5, "losses": ["center", "triplet"]}, ["center", "triplet"]),
+    "unknowns": (MNIST, ["softmax", "objectosphere"]),
     "boundary_losses": ({"t": 0.25}, ["bce", "symmetric_kl"]),
     "digits": ({"tasks": "M-U", "steps": 10}, ["source_only", "bce", "symmetric_kl"]),
     "osda": (

@@ -1,19 +1,21 @@
 """Do compact features help a classifier to say "unknown"? And does Objectosphere?
 
-The parts are in the order in which one writes them: data, loss, measure, study, claims.
+The parts are in the order in which one writes them: data, loss, measure, studies, claims, figures.
 """
 
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch.utils.data import TensorDataset
 
-from lossbook import mnist, stats
+from lossbook import mnist, plots, stats
 from lossbook.core.files import checked_data
 from lossbook.evidence import Claim, compare, grid, records
+from lossbook.labels import LABELS, label
 from lossbook.mnist import unseen
 from lossbook.mnist.measures import auroc
 
@@ -282,3 +284,91 @@ def claims():
             setting="Small network on six MNIST digits, 2-D features",
             studies=["unknowns"],
         )
+
+
+CLAIMS = {"unknowns": claims}
+
+
+# The figures and tables
+
+LABELS |= {
+    "objectosphere": "Objectosphere",
+    "entropic": "Objectosphere at λ = 0",
+    "near_probability": "Near, by probability (%)",
+    "near_distance": "Near, by distance (%)",
+    "far_probability": "Far, by probability (%)",
+    "far_distance": "Far, by distance (%)",
+    "near_length": "Near / known length",
+    "far_length": "Far / known length",
+}
+GROUPS = {"known": "Known digits", "near": "Near unknowns", "far": "Far unknowns"}
+
+
+@plots.style.styled
+def examples(seed, count=12):
+    """A row of images of each kind."""
+    images, labels = digits(seed)[1][:]
+    rows = {
+        GROUPS["known"]: images[labels != NO_CLASS],
+        GROUPS["near"]: images[labels == NO_CLASS],
+        GROUPS["far"]: letters(),
+        "Background": drawings()[:: BACKGROUND // count],
+    }
+    tiles = np.stack([row[:count, 0] for row in rows.values()])
+    tiles = np.pad(tiles, [(0, 0), (0, 0), (3, 3), (3, 3)])
+    figure, [axes] = plots.style.panels(1, height=1.5)
+    axes.imshow(np.vstack([np.hstack(row) for row in tiles]), "gray_r")
+    axes.set_xticks([])
+    axes.set_yticks(34 * (np.arange(len(rows)) + 0.5), rows)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+@plots.style.styled
+def lengths(runs):
+    """For each run, histograms of the lengths of its test features."""
+    looks = {
+        "known": {"color": "#9db4c8", "histtype": "stepfilled"},
+        "near": {"color": "#222222", "histtype": "step"},
+        "far": {"color": "#c4380b", "histtype": "step", "linestyle": "--"},
+    }
+    figure, panels = plots.style.panels(len(runs), height=1.9)
+    for axes, run in zip(panels, runs, strict=True):
+        found = {name: np.linalg.norm(x, axis=1) for name, x in groups(run).items()}
+        bins = np.linspace(0, 1.05 * max(length.max() for length in found.values()), 41)
+        for name, length in found.items():
+            percent = np.full(len(length), 100 / len(length))
+            axes.hist(length, bins, weights=percent, label=GROUPS[name], **looks[name])
+        axes.set(
+            title=label(run.name), xlabel="Length of the feature", ylabel="Images (%)"
+        )
+    panels[-1].legend()
+    return figure
+
+
+def choices():
+    """`TUNED` as a table."""
+    rows = []
+    for (loss, width), (settings, score) in TUNED.items():
+        if loss in TRIALS:
+            chosen = ", ".join(
+                f"{label(name)} = {value:g}" for name, value in settings.items()
+            )
+            rows.append(
+                {"width": width, "loss": loss, "Best trial": chosen, "Best score": score}
+            )
+    return pd.DataFrame(rows).set_index(["width", "loss"])
+
+
+def gains(width):
+    """For near and far unknowns, each loss's AUROC minus that of softmax."""
+    losses = [
+        loss for loss, its_width in TUNED if its_width == width and loss != "softmax"
+    ]
+    return {
+        GROUPS[kind]: {
+            loss: against_softmax(loss, width, kind).difference for loss in losses
+        }
+        for kind in ("near", "far")
+    }
