@@ -168,8 +168,8 @@ if finite := [run for run in pictured if run.status != "diverged"]:
 
 # %% [markdown]
 # Look for the grey points near the origin, under softmax loss too. A short feature gives every class
-# a similar score, and so a low top probability. If unknown images land there unasked, softmax is a
-# strong baseline. In the histograms, see how much each kind of unknown overlaps the known digits.
+# a similar score, and so a low top probability. That alone can make softmax a strong
+# baseline. In the histograms, see how much each kind of unknown overlaps the known digits.
 #
 # ## Step 5: the study
 #
@@ -226,21 +226,24 @@ chapter.figure(
 # Triplet loss and CosFace scale every feature to unit length. They have no middle for an unknown image
 # to fall into, so it must land on the circle, often among a known class.
 #
-# The table measures compactness by the [spread](softmax.ipynb#measuring-the-spread) within the classes
+# The tables measure compactness by the [spread](softmax.ipynb#measuring-the-spread) within the classes
 # over that between them. Center loss, triplet loss and CosFace all have a lower spread than softmax,
 # at both widths.
 
 # %% tags=["hide-input", "recorded"]
 aurocs = ["near_probability", "near_distance", "far_probability", "far_distance"]
-chapter.table(
-    stats.summary(study, ["width", "loss"], ["within_between", *aurocs]),
-    "aurocs",
-    "The spread of the known classes, and the AUROC of known digits against other digits (near) "
-    "and letters (far). ± is the 95% interval over seeds. " + recorded,
-)
+for dimensions in topic.WIDTHS:
+    rows = stats.where(study, width=dimensions)
+    chapter.table(
+        stats.summary(rows, ["loss"], ["within_between", *aurocs]),
+        f"aurocs_{dimensions}",
+        f"At width {dimensions}: the spread of the known classes, and the AUROC of known digits "
+        "against other digits (near) and letters (far). ± is the 95% interval over seeds. "
+        + recorded,
+    )
 
 # %% [markdown]
-# Compact does not mean good at rejecting. In the plane, the two most compact losses reject worst.
+# A lower spread does not bring a higher AUROC. In the plane, the two most compact losses reject worst.
 # Objectosphere is less compact than softmax, and rejects letters best at both widths.
 #
 # These intervals are wide, partly because the sets of digits differ in difficulty. Within a seed, all
