@@ -37,6 +37,7 @@ png = show.figure(
 # | [Softmax loss](softmax.ipynb) | How each loss shapes features |
 # | [The whole loop](training_loop.ipynb) | How to write the training in plain PyTorch |
 # | [Unseen classes](unseen.ipynb) | Whether compact features help with classes that training never saw |
+# | [Unknown images](unknowns.ipynb) | How to carry out a whole replication, step by step |
 # | [Boundary losses](boundary_losses.ipynb) | How a network learns to say "unknown" in a new domain |
 # | [Your own loss](own_loss.ipynb), [your own images](your_images.ipynb) | How to try your own |
 # | [The replication report](report.ipynb) | What held and what did not, on one page |
@@ -83,6 +84,17 @@ verdicts.show("margins")
 verdicts.show("unseen")
 
 # %% [markdown]
+# ### Unknown images
+#
+# Can a classifier of six digits tell that another digit, or a letter, belongs to none of its
+# classes? AUROC, the area under the ROC curve, is how often such an image looks more unknown than a
+# known one does. Objectosphere is a loss made for this task, which also trains on images of no
+# class. The claims about the other losses are our own.
+
+# %% tags=["remove-input"]
+verdicts.show("unknowns")
+
+# %% [markdown]
 # ### Open-set domain adaptation
 #
 # A network learns from labelled images, the *source*, to label a different set that also holds
@@ -91,8 +103,8 @@ verdicts.show("unseen")
 # divergence (KL). We test both on digits, and on Office-31's photographs of office objects.
 #
 # The [scores](osda.ipynb#the-scores) are in percent. OS is the mean recall over the classes, with
-# "unknown" as one of them. HOS gives "unknown" as much weight as all the others together. AUROC,
-# the area under the ROC curve, asks only how well unknown images are ranked.
+# "unknown" as one of them. HOS gives "unknown" as much weight as all the others together. AUROC
+# asks only how well unknown images are ranked.
 
 # %% tags=["remove-input"]
 verdicts.show("adaptation")

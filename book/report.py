@@ -11,7 +11,8 @@
 #
 # **Which of the papers' claims hold when the experiments are run again?** Those about the shape of
 # features hold, and so does the claim that adversarial training helps a network to adapt to a new
-# domain. We could not show that the face papers' losses beat softmax loss on new classes, or that
+# domain. Objectosphere's claim to reject unknown images holds on letters, and is open on digits.
+# We could not show that the face papers' losses beat softmax loss on new classes, or that
 # symmetric KL is a better loss than the one that it replaces.
 #
 # ## Scope
@@ -21,13 +22,14 @@
 # | [Wen et al. (2016)](references.md#wen-et-al-2016) | Center loss makes each class compact, which helps with new classes | MNIST, as in the paper; Omniglot in place of faces |
 # | [Schroff et al. (2015)](references.md#schroff-et-al-2015) | Triplet loss gathers each class and separates it from the rest | MNIST and Omniglot in place of faces |
 # | [Wang et al. (2018)](references.md#wang-et-al-2018), [Deng et al. (2019)](references.md#deng-et-al-2019) | A margin in angle (CosFace, ArcFace) gives better features | MNIST and Omniglot in place of faces |
+# | [Dhamija et al. (2018)](references.md#dhamija-et-al-2018) | Objectosphere gives unknown images short features, and so rejects them better | Six MNIST digits, against the other digits and letters |
 # | [Saito et al. (2018)](references.md#saito-et-al-2018) | Adversarial training (OSBP) adapts to a domain that has unknown classes | Digits and Office-31, as in the paper |
 # | [Fu et al. (2019)](references.md#fu-et-al-2019) | In OSBP, a symmetric Kullback–Leibler divergence (KL) beats binary cross-entropy (BCE) | Saito's protocol, as Fu's is unknown to us |
 #
 # ## Method
 #
 # We wrote every loss again in PyTorch, from its equations. Methods that are compared share their
-# network, their batches and their random seeds, and are scored at the last step. Settings were
+# network and their random seeds, and are scored at the last step. Settings were
 # chosen away from the test images, with the exceptions that [Departures](departures.md) lists.
 # Everything ran on one or two processor cores, with no GPU.
 #
@@ -75,6 +77,17 @@ verdicts.show("margins", sources=True)
 
 # %% tags=["remove-input"]
 verdicts.show("unseen", sources=True)
+
+# %% [markdown]
+# ### Compact features are not enough to reject unknown images
+#
+# AUROC is how often an unknown image looks more unknown than a known one does. Center loss and
+# Objectosphere clearly beat softmax loss on letters, and no loss does on unknown digits.
+# Objectosphere also trains on drawings of no class, which the other losses never see. The claims
+# about those other losses are our own, and not their papers'.
+
+# %% tags=["remove-input"]
+verdicts.show("unknowns", sources=True)
 
 # %% [markdown]
 # ### OSBP helps, and symmetric KL acts mostly as a stronger BCE

@@ -169,6 +169,15 @@ def test_unseen_classes(judged):
     assert errors.mean().max() - errors.mean().min() < 2 * errors.std().mean()
 
 
+def test_unknown_images(judged):
+    says("report", "clearly beat softmax loss on letters, and no loss does on unknown digits")
+    says("report", "reject unknown images holds on letters, and is open on digits")
+    found = {j.claim.removesuffix(" better than softmax"): j.verdict for j in judged["unknowns"]}
+    held = [claim for claim in found if "rejects" in claim and found[claim] == "replicated"]
+    assert held == ["Center loss rejects letters", "Objectosphere rejects letters"]
+    assert found["Objectosphere rejects unknown digits"] == "inconclusive"
+
+
 def test_osbp_against_the_source_alone():
     says("report", "OSBP is clearly ahead by OS on six of the seven pairs, and by HOS on all seven")
     says("report", "But by AUROC it is clearly behind on six, and ahead on none")
