@@ -67,10 +67,10 @@ def test_a_baseline_is_matched_by_seed_loss_and_the_other_axes():
     means, differences = report_of(text, rows)
     assert len(means[1:]) == 8
     assert differences[1:] == [
-        ["3", "01", "a", "3\xa0±\xa013"],
-        ["3", "01", "b", "−3\xa0±\xa013"],
-        ["3", "10", "a", "30\xa0±\xa0127"],
-        ["3", "10", "b", "−30\xa0±\xa0127"],
+        ["3", "01", "a", "3.0\xa0±\xa012.7"],
+        ["3", "01", "b", "−3.0\xa0±\xa012.7"],
+        ["3", "10", "a", "30.0\xa0±\xa0127.1"],
+        ["3", "10", "b", "−30.0\xa0±\xa0127.1"],
     ]
     assert results().label.unique().tolist() == ["01", "10"]
 
@@ -81,7 +81,7 @@ def test_a_run_that_two_points_share_counts_once():
         return [{"seed": seed, "size": 1, "status": "ok", "os": 2 * seed} for seed in seeds]
 
     [means] = report_of("chapter: mine\ngrid: {size: [0.1, 0.2]}", rows)
-    assert means[1:] == [["1", "1\xa0±\xa013"]]
+    assert means[1:] == [["1", "1.0\xa0±\xa012.7"]]
 
 
 def test_scores_on_other_data_are_not_subtracted():

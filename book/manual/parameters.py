@@ -151,6 +151,14 @@ parameters("margins")
 parameters("unseen")
 
 # %% [markdown]
+# ## unknowns
+#
+# The chapter [](../unknowns.ipynb).
+
+# %% tags=["remove-input"]
+parameters("unknowns")
+
+# %% [markdown]
 # ## boundary_losses
 #
 # The chapter [](../boundary_losses.ipynb).
