@@ -198,7 +198,7 @@ def test_splits_under_other_names_are_not_classes(splits, digits, tmp_path):
     (tmp_path / splits[1] / "nought").mkdir()
     dataset = data.load(tmp_path)
     assert (dataset.classes, len(dataset.test.labels)) == (NAMES.tolist(), 40)
-    assert "60 images of 3 classes (nought, one, two). Testing on 40 images" in dataset.description
+    assert "60 images of 3 classes (nought, one, two). The test set has 40 images" in dataset.description
 
 
 @pytest.mark.parametrize(
@@ -231,6 +231,7 @@ def test_every_array_is_used_or_named(digits, tmp_path, capsys):
     said = capsys.readouterr().out
     assert "Left out: the validation set" in said
     assert "Left out: the arrays ages" in said
+    assert "`images` keeps at most 50" in tested.first(50).description
 
 
 @pytest.mark.parametrize("holdout", [False, True])

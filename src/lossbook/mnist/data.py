@@ -60,7 +60,10 @@ class Dataset:
         if absent := set(range(self.known)) - set(train.labels.tolist()):
             name = self.classes[min(absent)]
             raise InputError(f"With images = {count}, no training image is of the class {name!r}")
-        return dataclasses.replace(self, train=train, test=test)
+        description = self.description
+        if len(train.labels) + len(test.labels) < len(self.train.labels) + len(self.test.labels):
+            description += f" Of each, `images` keeps at most {count:,}."
+        return dataclasses.replace(self, train=train, test=test, description=description)
 
     def verification(
         self, features: np.ndarray, embed: Callable[[Tensor], np.ndarray], distance: Distance
@@ -298,6 +301,6 @@ def _description(train: Part, test: Part, classes: list[str], known: int) -> str
 
     new = f" of {len(classes) - known} new classes ({listed(classes[known:])})"
     return (
-        f"Training on {counted(train)} of {known} classes ({listed(classes[:known])}). "
-        f"Testing on {counted(test)}{new if classes[known:] else ''}."
+        f"The training set has {counted(train)} of {known} classes ({listed(classes[:known])}). "
+        f"The test set has {counted(test)}{new if classes[known:] else ''}."
     )
