@@ -83,8 +83,9 @@ verdicts.show("unseen", sources=True)
 #
 # AUROC is how often an unknown image looks more unknown than a known one does. Center loss and
 # Objectosphere clearly beat softmax loss on letters, and no loss does on unknown digits.
-# Objectosphere also trains on drawings of no class, which the other losses never see. The claims
-# about those other losses are our own, and not their papers'.
+# Objectosphere also trains on drawings of no class, which the other losses never see, and most of
+# its gain on letters comes from those drawings alone. The claims about the other
+# losses are our own, and not their papers'.
 
 # %% tags=["remove-input"]
 verdicts.show("unknowns", sources=True)

@@ -177,6 +177,10 @@ def test_unknown_images(judged):
     assert held == ["Center loss rejects letters", "Objectosphere rejects letters"]
     assert found["Objectosphere rejects unknown digits"] == "inconclusive"
 
+    says("report", "most of its gain on letters comes from those drawings alone")
+    far = where(records.table("unknowns"), width=2).groupby("loss").far_probability.mean()
+    assert far.entropic - far.softmax > (far.objectosphere - far.softmax) / 2
+
 
 def test_osbp_against_the_source_alone():
     says("report", "OSBP is clearly ahead by OS on six of the seven pairs, and by HOS on all seven")
