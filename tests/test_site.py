@@ -215,7 +215,7 @@ def test_a_page_that_includes_a_file_is_downloaded_whole(html):
 
 def test_a_verdict_leads_to_its_chapter(page):
     page.goto("book/index.html")
-    page.get_by_role("link", name="Softmax separates the classes").click()
+    page.get_by_role("link", name="Softmax loss separates the classes").click()
     expect(page.locator("#verdicts h2")).to_be_in_viewport()
 
 
