@@ -68,7 +68,8 @@ verdicts.show("margins", sources=True)
 #
 # *One-shot error* is how often a new character is matched wrongly, given one example of each of
 # twenty candidates. At 1,200 steps, with 20 seeds, no loss clearly lowers it, and triplet loss
-# clearly raises it.
+# clearly raises it. At 2,400 steps center loss is ahead on average, and ranks pairs better, but with
+# ten seeds its interval for the error just includes zero.
 #
 # Some evidence does favour the margins. On the alphabets that we tuned on, CosFace and ArcFace are
 # clearly ahead of softmax loss, by less than a point. ArcFace also ranks the test's pairs of images

@@ -17,9 +17,9 @@
 # losses beat [softmax loss](softmax.ipynb) on *classes that training never saw*.
 #
 # We test that on Omniglot ([Lake et al., 2015](references.md#lake-et-al-2015)), which has many
-# handwritten characters and only 20 drawings of each. **On its published test, none of the four beats
-# an equally tuned softmax loss.** On the alphabets that we tuned on, CosFace and ArcFace are slightly
-# ahead.
+# handwritten characters and only 20 drawings of each. **On its published test, none of the four
+# clearly makes fewer errors than an equally tuned softmax loss.** There are signs of small gains: for
+# CosFace and ArcFace on the alphabets that we tuned on, and for center loss after longer training.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -184,7 +184,8 @@ show.folded_tables(
 # ## Do the losses beat softmax?
 #
 # The main study has 20 seeds of each loss at 1,200 steps, a number that we fixed after five and did not
-# extend. A shorter study has five seeds at 400 steps.
+# extend. A shorter study has five seeds at 400 steps. For the longest, the tuning alphabets chose
+# 2,400 steps over 4,000, and softmax and center loss then got ten seeds each.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -212,9 +213,13 @@ chapter.figure(
 # one point. Triplet loss is behind, although its classes are by far the most compact, and CosFace is
 # just behind too.
 #
-# Two results favour the papers. On the tuning alphabets, CosFace and ArcFace are ahead at 1,200 steps,
-# by less than a point. And on the test, ArcFace has a slightly higher pair AUROC than softmax. Still,
-# on the tuning alphabets, going from 400 steps to 1,200 gains more than any change of loss.
+# Some results favour the papers. At 1,200 steps, CosFace and ArcFace are ahead on the tuning
+# alphabets, by less than a point, and ArcFace has a slightly higher pair AUROC than softmax. At 2,400
+# steps, center loss has the higher pair AUROC, and the lower error on both sets of alphabets, but both
+# intervals for the error just include zero. Among so many intervals, one may miss zero by chance.
+#
+# On the tuning alphabets, going from 400 steps to 1,200 gains more than any change of loss. Going on
+# to 2,400 gains little there, and nothing clear on the test.
 #
 # ## Beside the published results
 #
@@ -233,9 +238,10 @@ chapter.table(
 )
 
 # %% [markdown]
-# BPL, Lake's own model, is ahead of all our networks, and so are people. BPL learns from the pen
-# strokes as well as the pictures. Our networks are far ahead of Lake's convolutional network, even
-# when that has 30 alphabets to train on. The new losses get no credit for that, since softmax does it
+# People, and Lake's own model BPL, have lower errors than either of our losses. But center loss is
+# within one sampling error of people, and of BPL on the same five alphabets. (BPL learns from the pen
+# strokes as well as the pictures.) Our networks are far ahead of Lake's convolutional network, even
+# when that has 30 alphabets to train on. Center loss gets no credit for that, since softmax does it
 # too. Centring and scaling each drawing may be part of the reason: with no network at all, it beats
 # the Hausdorff distance, which also compares two drawings directly.
 #

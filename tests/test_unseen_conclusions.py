@@ -22,7 +22,7 @@ def behind(study, measure="one_shot_error"):
 
 
 def test_no_loss_beats_softmax_on_the_published_test():
-    says("unseen", "none of the four beats an equally tuned softmax loss")
+    says("unseen", "none of the four clearly makes fewer errors than an equally tuned softmax")
     assert "replicated" not in [claim.verdict() for claim in topic.claims()]
     says("unseen", "At 400 steps, five seeds cannot tell any loss from softmax")
     assert all(low < 0 < high for low, high in behind("unseen_short").values())
@@ -40,8 +40,8 @@ def test_no_loss_beats_softmax_on_the_published_test():
 
 
 def test_the_results_that_favour_the_papers():
-    says("unseen", "On the alphabets that we tuned on, CosFace and ArcFace are slightly ahead")
-    says("unseen", "CosFace and ArcFace are ahead at 1,200 steps, by less than a point")
+    says("unseen", "for CosFace and ArcFace on the alphabets that we tuned on")
+    says("unseen", "CosFace and ArcFace are ahead on the tuning alphabets, by less than a point")
     ahead = {
         loss: ends for loss, ends in behind("unseen_long", "tuning_error").items() if ends[1] < 0
     }
@@ -59,11 +59,37 @@ def test_the_results_that_favour_the_papers():
     assert (short - long).min() > max(np.ptp(short), np.ptp(long))
 
 
+def test_the_longest_training():
+    says("unseen", "chose 2,400 steps over 4,000, and softmax and center loss then got ten seeds")
+    long, longest = records.table("unseen_long"), records.table("unseen_longest")
+    assert longest.groupby(["loss", "steps"]).seed.nunique().to_dict() == {
+        (loss, 2400): 10 for loss in topic.PAIR
+    }
+    says("unseen", "center loss has the higher pair AUROC, and the lower error on both sets")
+    says("unseen", "both intervals for the error just include zero")
+    says("report", "At 2,400 steps center loss is ahead on average, and ranks pairs better")
+    says("report", "its interval for the error just includes zero")
+    assert behind("unseen_longest", "pair_auroc")["center"][0] > 0
+    for measure in topic.ERRORS:
+        low, high = behind("unseen_longest", measure)["center"]
+        assert 0 < high < -low / 10
+
+    says("unseen", "Going on to 2,400 gains little there, and nothing clear on the test")
+    for loss in topic.PAIR:
+        pair = where(longest, loss=loss), where(long[long.seed < 10], loss=loss)
+        assert -1 < stats.paired(*pair, "tuning_error").mean < 0
+        assert sum(stats.paired(*pair, "one_shot_error")) > 0
+
+
 def test_our_place_among_the_published_errors():
     errors = topic.beside_published().one_shot_error.map(lambda error: error.mean).droplevel(1)
     raw, ours = errors["Raw inputs (ours)"], errors.drop("Raw inputs (ours)").filter(like="ours")
-    says("unseen", "BPL, Lake's own model, is ahead of all our networks, and so are people")
+    says("unseen", "People, and Lake's own model BPL, have lower errors than either of our losses")
     assert errors[["BPL", "People"]].max() < ours.min()
+    says("unseen", "within one sampling error of people, and of BPL on the same five alphabets")
+    same_alphabets = evidence.published(method="BPL", backbone="trained on 5 alphabets (first set)")
+    center = ours["Center loss (ours)"]
+    assert center - topic.sampling_error(center) < same_alphabets.value.item() < errors["People"]
     says("unseen", "far ahead of Lake's convolutional network, even when that has 30 alphabets")
     assert 2 * ours.max() < errors["Convolutional network"].min()
     says("unseen", "with no network at all, it beats the Hausdorff distance")

@@ -50,11 +50,12 @@ STUDIES = {
     "unseen_length": lambda: on_omniglot(
         grid(steps=[2400, 4000], loss=PAIR), [TUNING_SEED], holdout=True
     ),
+    "unseen_longest": lambda: on_omniglot(grid(loss=PAIR), range(10), steps=LONGEST),
     "unseen_lambda": lambda: on_omniglot(grid(lam=[0, 0.1, 1]), range(3), loss="center"),
     "unseen_width": lambda: on_omniglot(grid(width=[2, 8]), range(3), loss="center"),
 }
 SAMPLE = [("unseen_short", {"loss": "center"})]
-JUDGED = ("unseen_long",)
+JUDGED = ("unseen_long", "unseen_longest")
 SCORED = ("unseen_short", *JUDGED)
 
 # The claims
