@@ -228,7 +228,7 @@ def test_every_array_is_used_or_named(digits, tmp_path, capsys):
     tested, tuned = data.load(path), data.load(path, holdout=True)
     assert [len(part.labels) for part in (tested.test, tuned.test, tuned.train)] == [20, 10, 90]
     mnist.train_all([TINY.replace(dataset=path, epochs=1)])
-    said = capsys.readouterr().out
+    said = " ".join(capsys.readouterr().out.split())
     assert "Left out: the validation set" in said
     assert "Left out: the arrays ages" in said
     assert "`images` keeps at most 50" in tested.first(50).description

@@ -6,6 +6,7 @@
 import copy
 import dataclasses
 import math
+import textwrap
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -332,7 +333,7 @@ def train_all(configs: Iterable[FeatureConfig], cached: bool = True) -> list[Tra
         if (key := config.data_key()) not in datasets:
             datasets[key] = config.load()
             if not isinstance(config.dataset, str) or config.dataset != config.default("dataset"):
-                print(datasets[key].description)
+                print(textwrap.fill(datasets[key].description, 80))
         return datasets[key]
 
     def key(config: FeatureConfig) -> Any:  # The data counts by its content, wherever it lies.
