@@ -89,6 +89,7 @@ chapter.table(
     "mixes",
     "The labeller's scores on DINOv2 features of Office-31, and its gains over plain cosine in "
     "points. ± is a 95% interval over the draws of classes and images. "
+    "A dash marks a score that the mix has no images for. "
     + records.label("recipe_mixes"),
 )
 
@@ -212,8 +213,8 @@ rival = osda.train_all(p.configs(osda.Config, loss="bce", steps=3000) if p.demos
 both = table(runs + rival)
 
 # %% tags=["hide-input"]
-classes = f"the {p.split} split" if p.known is None else "the classes given"
-setting = f"Office-31 with {label(p.backbone)} features and {classes}, run for this page"
+classes = f"the {label(p.split)}" if p.known is None else "the classes given"
+setting = f"Office-31 with {label(p.backbone)} features and {classes}"
 chapter.table(
     stats.summary(both, ["loss"], ["os_star", "unk", "hos", "false_rejections"]),
     "scores",
@@ -293,7 +294,8 @@ chapter.table(
 )
 
 # %% [markdown]
-# By HOS, the labeller is ahead of both adversarial losses on every split with DINOv2 and ResNet-50.
+# By HOS, the labeller is ahead of both adversarial losses on every split with DINOv2 and ResNet-50,
+# though symmetric KL was run on only one split with DINOv2.
 # **With VGG-16 it is behind both, on both splits**, because it rejects too few unknown images. On
 # every backbone and split, its weakest task has Amazon as the target.
 

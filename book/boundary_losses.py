@@ -171,7 +171,8 @@ chapter.save(results)
 chapter.table(
     results[["loss", *headings]].rename(columns=headings),
     "gradients",
-    f"Each loss's gradient in z, near the boundary t = {t:g} and far from it.",
+    f"Each loss's gradient in z, near the boundary t = {t:g} and far from it. "
+    "The slope is against z, not p.",
 )
 
 # %% [markdown]

@@ -244,7 +244,8 @@ plane = "USPS and MNIST, 2 dimensions"
 chapter.table(
     topic.worst_runs("digits_plane"),
     "steadiness",
-    f"The worst results of each method. {plane}. {records.label('digits_plane')}",
+    f"The worst results of each method, with recall and OS in percent. {plane}. "
+    + records.label("digits_plane"),
 )
 chapter.table(
     office.scores(office.methods("digits_plane")),
@@ -261,7 +262,8 @@ chapter.figure(
 )
 
 # %% [markdown]
-# It is not. At λ₁ = 1 lost digits are rare, and symmetric KL loses no fewer than BCE. The weight
+# Symmetric KL is no more stable.
+# At λ₁ = 1 lost digits are rare, and symmetric KL loses no fewer than BCE. The weight
 # matters more: BCE at λ₁ = 2 loses the most, and symmetric KL at λ₁ = 0.5 loses none, but rejects
 # far fewer unknown images. The controls disagree as before, and at equal weights no difference is
 # clear. The baseline's threshold works better in the plane, so OSBP adds less.

@@ -31,7 +31,7 @@
 # that draw. They do not say what other data would give.
 # Where a paper puts no number on a claim, the threshold is ours, and the verdict shows it.
 #
-# A run that [diverges, collapses or stays at chance](manual/running.md#with-papermill) has failed,
+# A run that [diverges, collapses or stays at chance](manual/running.md#what-a-chapter-saves) has failed,
 # and its seed is left out of the means. There are two exceptions: where collapse is itself the
 # claim, and in the [labeller's studies](beyond.ipynb), where every run counts.
 #
@@ -40,7 +40,9 @@
 #
 # ## The studies
 #
-# Each study is defined in a file of `book/studies/`, beside the claims that rest on it.
+# Each study is defined in a file of `book/studies/`, beside the claims that rest on it. Those whose
+# names begin with `osda` test adversarial training on Office-31, and those with `recipe` belong to
+# [the labeller](beyond.ipynb).
 
 # %% tags=["remove-input"]
 from lossbook import evidence, show
@@ -48,12 +50,17 @@ from lossbook import evidence, show
 inventory = evidence.records.inventory()
 inventory["machine"] = inventory.groupby(["torch", "hardware"], sort=False).ngroup() + 1
 show.table(
-    inventory[["study", "runs", "failed", "core-minutes", "commit", "machine"]],
+    inventory[["study", "runs", "failed", "core-minutes", "commit", "machine"]].rename(
+        columns=str.capitalize
+    ),
     "The recorded studies, with a row for each commit and machine that contributed runs. "
     "Runs that were found in the cache add no time.",
 )
 machines = inventory[["machine", "torch", "hardware"]].drop_duplicates()
-show.table(machines, "The machines on which the studies were recorded.")
+show.table(
+    machines.rename(columns=str.capitalize),
+    "The machines on which the studies were recorded.",
+)
 
 # %% [markdown]
 # ## The verdicts on the small network

@@ -35,7 +35,7 @@ PUBLISHED_AS = {"vgg16": "VGG", "resnet50": "ResNet-50", "dinov2": "DINOv2"}
 
 
 def show_backbone(backbone, split, methods, study):
-    setting = f"{label(backbone)} features, {split} split, 3,000 steps."
+    setting = f"{label(backbone)} features, {label(split)}, 3,000 steps."
     caption = f"Means over six tasks: {setting} {office.note(study)}"
     show.table(office.scores(methods), caption)
     tables = {}
@@ -61,12 +61,12 @@ def show_split(split):
     for backbone, rows in further.groupby("backbone"):
         show_backbone(backbone, split, {"bce": rows}, "recipe_published_bce")
     if not evidence.published(split=split).empty:
-        caption = f"Published means over the six tasks, on the {split} split."
+        caption = f"Published means over the six tasks: {label(split)}."
         show.table(office.published(split), caption)
 
 
 # %% [markdown]
-# ## The caltech split
+# ## The Caltech split
 
 # %% tags=["remove-input"]
 show_split("caltech")
@@ -75,7 +75,7 @@ show_split("caltech")
 # BCE with VGG-16 is close to [Saito's](references.md#saito-et-al-2018) VGG row, though we had to
 # infer which split the paper uses, and we know its numbers only second-hand.
 #
-# ## The twenty split
+# ## The twenty-class split
 
 # %% tags=["remove-input"]
 show_split("twenty")
@@ -85,7 +85,7 @@ show_split("twenty")
 # HOS than any of these methods. It fine-tunes the backbone and picks its best epoch by target labels,
 # and ours do neither.
 #
-# ## The caltech_all split
+# ## The Caltech split, with all unknowns
 
 # %% tags=["remove-input"]
 show_split("caltech_all")

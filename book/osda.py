@@ -219,7 +219,7 @@ chapter.figure(
 #
 # ## Was training too short?
 #
-# Saito trains for far longer than 3,000 steps, so this study runs for 20,000.
+# Saito trains for far longer than 3,000 steps, so a second study runs for 20,000.
 
 # %% tags=["hide-input", "recorded"]
 longer = dict(list(records.table("osda_long").groupby("loss", sort=False)))
@@ -238,8 +238,9 @@ chapter.table(
 # ## Other backbones and splits
 #
 # Do these results depend on VGG-16, or on these ten classes? ResNet-50 is a later convolutional
-# network, and DINOv2 is a transformer trained without labels. Each row below is a
-# [recorded study](office_results.ipynb) of its own.
+# network, and DINOv2 is a transformer trained without labels. The twenty-class split has 20
+# known classes, and *all unknowns* adds the classes that the Caltech split drops. Each row below
+# is a [recorded study](office_results.ipynb) of its own.
 
 # %% tags=["hide-input", "recorded"]
 cells = (

@@ -109,7 +109,7 @@ chapter.figure(
 # %% tags=["hide-input", "recorded"]
 chosen = "OS chooses λ₁ = {bce:g} for BCE and {symmetric_kl:g} for symmetric KL, ".format(
     **office.chosen_weights("os")
-) + "and HOS {bce:g} and {symmetric_kl:g}.".format(**office.chosen_weights("hos"))
+) + "and HOS chooses {bce:g} and {symmetric_kl:g}.".format(**office.chosen_weights("hos"))
 chapter.figure(
     plots.trends.differences(
         {measure: office.at_each_weight(measure) for measure in ("os", "hos")},

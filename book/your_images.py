@@ -142,7 +142,7 @@ for number, (name, count) in enumerate(counts.items(), start=1):
             studies.least_sure(predicted, name, data.folder, most=12),
             file,
             caption=f"Labelled {name}: the {min(count, 12)} least sure of {count}. "
-            "p is p(unknown).",
+            "p is the chance of unknown.",
             alt=f"Thumbnails of images labelled {name}, with their file names",
         )
     elif p.out_dir:
@@ -195,7 +195,8 @@ else:
 #
 # By default, the labeller *rejects* an image, or calls it unknown, when its `p_unknown` is above
 # 0.5. Give a lower `threshold` to catch more new things, or a higher one to keep more images in
-# known classes.
+# known classes. If the target has labels, the table also gives
+# [the scores below](#scores-where-there-are-labels).
 
 # %% tags=["hide-input"]
 chapter.table(
@@ -282,8 +283,9 @@ chapter.figure(
 
 # %% [markdown]
 # Near 0.1 and 0.9, `p_unknown` is roughly the true chance. In between, and with no answers,
-# `p_unknown` is too low on clothing and groceries. These targets are half unknown, and the
-# map does not adjust to another share. If `loss` is `bce` or `symmetric_kl`, use it only to rank images.
+# `p_unknown` is too low on clothing and groceries. These targets are half unknown, and
+# `p_unknown` does not adjust to another share. If `loss` is `bce` or `symmetric_kl`, use
+# `p_unknown` only to rank images.
 #
 # ## Fit once, label later
 #

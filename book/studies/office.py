@@ -148,8 +148,8 @@ def at_any_weight() -> Iterator[Claim]:
             compare_weights(measure, **chosen_weights()),
             sign=+1,
             accuracy=True,
-            caveat=f"Of {len(gaps)} equal weights, symmetric KL is clearly ahead at "
-            f"{ahead} and clearly behind at {behind}.",
+            caveat=f"With the same λ₁ for both, symmetric KL is clearly ahead at {ahead} of "
+            f"the {len(gaps)} values, and clearly behind at {behind} of them.",
             at_each_weight=gaps,
             setting=SETTING,
             studies=("osda_lambda1", "osda_development"),
@@ -250,7 +250,8 @@ def per_task(
     """
     rows = {}
     for name, group in groups.items():
-        columns = dict(list(group.groupby("task"))) | {"mean": group}
+        # The mean comes first, so that it stays in view when a wide table scrolls.
+        columns = {"mean": group} | dict(list(group.groupby("task")))
         rows[label(name)] = {t: _mean_over_seeds(r, measure) for t, r in columns.items()}
     table = pd.DataFrame(rows).T
     if published is not None:
