@@ -147,7 +147,7 @@ chapter.figure(
 )
 
 # %% [markdown]
-# As in the paper, the classes shrink to dots on a ring. Only seed 0 kept its features, and of the
+# As in the paper, the classes shrink to dots on a ring. Features were saved for seed 0 alone. Of the
 # three seeds on the authors' schedule it is the tightest at both ends of the figure. The numbers
 # below use every recorded seed.
 #
@@ -175,8 +175,8 @@ chapter.table(
 # %% [markdown]
 # **The shape does change.** In all four trainings, the mean within / between spread falls at every
 # step of λ. For LeNets++ it is lower on the authors' schedule throughout. But the within-class
-# spread falls much further. It is the product of the between-class spread and the ratio, so its fall
-# splits into two factors, one of scale and one of shape:
+# spread falls much further than this ratio. It is the product of the between-class spread and the
+# ratio, so its fall splits into two factors, one of scale and one of shape:
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(

@@ -160,7 +160,7 @@ if (
     )
 
 # %% [markdown]
-# Where the update works, each cross lies inside its white dot.
+# Where the update works, each cross lies on its white dot, or close beside it.
 #
 # ## What α is for
 #
@@ -243,7 +243,11 @@ chapter.figure(
 )
 recorded = topic.by_training().query("network == 'lenets++' and lam in (0, 0.01)")
 chapter.table(
-    stats.summary(recorded, ["training", "lam"], measures),
+    stats.summary(
+        recorded,
+        ["training", "lam"],
+        ["accuracy", "nearest_center_accuracy", "within_between"],
+    ),
     "measures_recorded",
     "Softmax loss alone (λ = 0) and with center loss, recorded on MNIST. The authors' "
     "schedule has one seed at these λ. Ours has three, and ± gives their 95% interval.",
@@ -252,8 +256,8 @@ chapter.table(
 # %% [markdown]
 # This is the paper's picture. The classes have become small clusters on a ring, and the nearest
 # class mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of
-# our short schedule leave the clusters looser. One run gives no interval, so the verdicts use the
-# short schedule, at λ = 0.1.
+# our short schedule leave the clusters looser, relative to the distance between them. One run gives
+# no interval, so the verdicts use the short schedule, at λ = 0.1.
 #
 # ## Verdicts
 

@@ -76,9 +76,10 @@ verdicts.show("margins")
 # %% [markdown]
 # ### Classes that training never saw
 #
-# This is the claim that the face papers care about. We test it on Omniglot's handwritten characters.
-# *One-shot error* is how often a new character is matched wrongly, given one example of each of
-# twenty candidates.
+# Center loss, triplet loss and the margins were made to recognise new faces. We test them on
+# Omniglot's handwritten characters. *One-shot error* is how often a new character is matched wrongly,
+# given one example of each of twenty candidates, so a negative difference is a gain. The *tuning
+# alphabets* are those on which we chose each loss's settings.
 
 # %% tags=["remove-input"]
 verdicts.show("unseen")
@@ -99,12 +100,13 @@ verdicts.show("unknowns")
 #
 # A network learns from labelled images, the *source*, to label a different set that also holds
 # unknown classes. OSBP (open-set backpropagation) does this by adversarial training, with a binary
-# cross-entropy loss (BCE) of weight λ₁. A later paper replaces BCE by a symmetric Kullback–Leibler
-# divergence (KL). We test both on digits, and on Office-31's photographs of office objects.
+# cross-entropy loss (BCE) of weight λ₁. A later paper, by Fu et al., replaces BCE by a symmetric
+# Kullback–Leibler divergence (KL). We test both on two sets of digits, USPS and MNIST, and on
+# Office-31's photographs of office objects.
 #
 # The [scores](osda.ipynb#the-scores) are in percent. OS is the mean recall over the classes, with
 # "unknown" as one of them. HOS gives "unknown" as much weight as all the others together. AUROC
-# asks only how well unknown images are ranked.
+# asks only how well unknown images are ranked. Where λ₁ is tuned, it is chosen by OS.
 
 # %% tags=["remove-input"]
 verdicts.show("adaptation")

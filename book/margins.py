@@ -228,13 +228,13 @@ chapter.table(
 )
 
 # %% [markdown]
-# When all ten classes cannot meet the margin, as in CosFace's panel, some of them crowd together,
+# When the ten classes cannot all meet the margin, as in CosFace's panel, some of them crowd together,
 # which leaves the others room. Each class stays narrow, so the spread does not show the failure.
 #
 # When they can, as in the last panel, the peaks do get narrower. The spread misses that too: it is a
 # mean of squares, dominated by the few images that land on another digit's peak. The median distance
 # ignores those. It falls as the margin grows to 0.2, as the papers would expect, and then levels
-# off. But only one seed kept its features, and we chose this measure after seeing the pictures, so
+# off. But features were saved for only one seed, and we chose this measure after seeing the pictures, so
 # it gets no verdict.
 #
 # ## Verdicts

@@ -20,12 +20,17 @@
 import torch
 import torch.nn.functional as F
 
-from lossbook import evidence, mnist, osda, plots, stats
+from lossbook import evidence, labels, mnist, osda, plots, stats
 from lossbook.chapter import Chapter
 from lossbook.runs import table
 
 chapter = Chapter("own_loss", mnist.Config, osda.Config)
 topic = evidence.topic("features")  # book/studies/features.py
+
+# The names of this chapter's losses, as figures and tables show them.
+labels.LABELS.update(
+    contrastive="Contrastive loss", proxy="Proxy loss", squared_error="Squared error"
+)
 
 # %% tags=["parameters"]
 temperature = 1.0  # T, a setting of the proxy loss below
@@ -135,7 +140,7 @@ chapter.table(
 # %% [markdown]
 # Nothing ties the proxies to a ring, so a class may sit in the middle. The triplet and contrastive
 # losses have no classifier, so compare them by the [other measures](softmax.ipynb#measuring-the-spread).
-# The learning rate was chosen for the book's losses, so this is a first look, and no fair comparison.
+# The learning rate was chosen for the book's losses, so this is a first look, not a fair comparison.
 #
 # ## A boundary loss
 #

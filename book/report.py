@@ -96,14 +96,15 @@ verdicts.show("unknowns", sources=True)
 #
 # OS is the mean recall over the classes, with "unknown" as one of them, and is the papers' score.
 # HOS gives "unknown" as much weight as all the others together. AUROC asks only how well unknown
-# images are ranked. λ₁ is the weight of the adversarial loss.
+# images are ranked. λ₁ is the weight of the adversarial loss. Where a verdict tunes it, it is
+# chosen by OS.
 
 # %% tags=["remove-input"]
 verdicts.show("adaptation", sources=True)
 
 # %% [markdown]
 # The Office-31 verdicts use one of seven recorded pairs of a backbone and a class split.
-# [The others](osda.ipynb#other-backbones-and-splits), and the controls, add this.
+# [The other six](osda.ipynb#other-backbones-and-splits), and our control experiments, show more:
 #
 # - **OSBP against the source alone.** OSBP is clearly ahead by OS on six of the seven pairs, and by
 #   HOS on all seven. But by AUROC it is clearly behind on six, and ahead on none.

@@ -127,16 +127,17 @@ if p.demos:
 #
 # ## Measuring the spread
 #
-# The chapters on features share these measures, all taken on test images.
+# The chapters on features share these measures, all taken on test images. Each one's column in
+# `results.csv` is in brackets.
 #
-# | Measure | Column in `results.csv` | Meaning |
-# |---|---|---|
-# | Accuracy | `accuracy` | How often the classifier is right |
-# | Nearest-centre accuracy | `nearest_center_accuracy` | How often the nearest class mean of the training images is right |
-# | 5-NN accuracy | `knn_accuracy` | How often a vote of the five nearest training images is right |
-# | Within-class spread | `within` | Mean squared distance from an image to its class mean |
-# | Between-class spread | `between` | Mean squared distance from an image's class mean to the overall mean |
-# | Within / between spread | `within_between` | Their ratio, which does not depend on the scale of the features |
+# | Measure | Meaning |
+# |---|---|
+# | Accuracy | How often the classifier is right (`accuracy`) |
+# | Nearest-centre accuracy | How often the nearest class mean of the training images is right (`nearest_center_accuracy`) |
+# | 5-NN accuracy | How often a vote of the five nearest training images is right (`knn_accuracy`) |
+# | Within-class spread | Mean squared distance from an image to its class mean (`within`) |
+# | Between-class spread | Mean squared distance from an image's class mean to the overall mean (`between`) |
+# | Within / between spread | Their ratio, which does not depend on the scale of the features (`within_between`) |
 
 # %% tags=["hide-input"]
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]

@@ -157,7 +157,7 @@ show.source(mnist.train.fit)
 #
 # ## Wen's network
 #
-# The recorded studies use LeNets++, from [the paper on center loss](references.md#wen-et-al-2016).
+# Several recorded studies use LeNets++, from [the paper on center loss](references.md#wen-et-al-2016).
 # It is deeper and wider, and has no BatchNorm. Its PReLU is a ReLU that learns a slope for negative
 # inputs. On a CPU, its convolutions are computed in
 # [a quicker way](manual/speed.ipynb#why-it-is-quick) that gives the same outputs.

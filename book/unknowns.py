@@ -10,7 +10,7 @@
 # # Unknown images
 #
 # A classifier of digits will call anything a digit, even a letter. It ought to say "unknown"
-# instead, which is the task of *open-set recognition*. Do compact features help it to? If each class
+# instead, which is the task of *open-set recognition*. Do compact features help? If each class
 # is a tight cluster, there is more empty space for an unknown image to land in.
 # [Objectosphere (Dhamija et al., 2018)](references.md#dhamija-et-al-2018) takes another route, and
 # trains on examples of "none of these". It claims that unknown images then get short features, and
@@ -228,7 +228,7 @@ chapter.figure(
 #
 # The tables measure compactness by the [spread](softmax.ipynb#measuring-the-spread) within the classes
 # over that between them. Center loss, triplet loss and CosFace all have a lower spread than softmax,
-# at both widths.
+# at both widths. Triplet loss gives no probabilities, so it has a dash in those columns.
 
 # %% tags=["hide-input", "recorded"]
 aurocs = ["near_probability", "near_distance", "far_probability", "far_distance"]
@@ -257,8 +257,9 @@ for dimensions in topic.WIDTHS:
             f"AUROC minus softmax's (points), at width {dimensions}",
         ),
         f"gains_{dimensions}",
-        caption=f"The gain over softmax at width {dimensions}, with each loss scored as tuning "
-        "chose. Bars are 95% intervals of the differences within a seed. " + recorded,
+        caption=f"The gain over softmax at width {dimensions}, by the score that tuning chose "
+        "for each loss. Bars are 95% intervals of the differences within a seed. "
+        + recorded,
         alt="Differences in AUROC from softmax with their intervals, for near and far unknowns",
     )
 

@@ -100,7 +100,7 @@ if shown and runs[0].data.test.images.ndim == 4:  # Feature vectors have no pict
         topic.task_and_mistakes(shown[0]),
         "mistakes",
         caption="Part of a one-shot task, as the network sees it, and some mistakes, one "
-        f"to a column. {label(shown[0].name)}. " + live(shown),
+        f"to a column. Loss: {label(shown[0].name)}. " + live(shown),
         alt="Examples above their test images, then wrongly matched images above the "
         "examples that they were taken for",
     )
@@ -134,8 +134,8 @@ chapter.table(
 # %% [markdown]
 # First compare each loss with the *raw inputs*: the cosine distance between the centred inputs
 # themselves, with no network. A network trained on few classes can do worse than that. Then look at
-# the left of the plot, where a face lock works, since it must let few strangers in. Do not rank the
-# losses from one seed: the studies below show how much a score moves.
+# the left of the plot, which matters most in practice: a phone that unlocks by face must let few
+# strangers in. Do not rank the losses from one seed: the studies below show how much a score moves.
 #
 # ## The studies on Omniglot
 #
@@ -144,7 +144,7 @@ chapter.table(
 #
 # | Used to | Alphabets | One-shot tasks |
 # |---|---|---|
-# | Train | Balinese, Early Aramaic, Greek, Korean, Latin: 136 characters | |
+# | Train | Balinese, Early Aramaic, Greek, Korean, Latin: 136 characters | None |
 # | Choose settings | The *tuning alphabets*, Katakana, Sanskrit and Tagalog: 106 characters | 600 that we drew, which give the *tuning error* |
 # | Test | Others | Lake's 20 published tasks of 20 characters each: 400 trials |
 #
@@ -183,8 +183,8 @@ show.folded_tables(
 # %% [markdown]
 # ## Do the losses beat softmax?
 #
-# The main study has 20 seeds of each loss at 1,200 steps, a number that we fixed after five and did not
-# extend. A shorter study has five seeds at 400 steps. For the longest, the tuning alphabets chose
+# The main study has 20 seeds of each loss at 1,200 steps. We settled on 20 after the first five, and
+# added no more. A shorter study has five seeds at 400 steps. For the longest, the tuning alphabets chose
 # 2,400 steps over 4,000, and softmax and center loss then got ten seeds each.
 
 # %% tags=["hide-input", "recorded"]
@@ -233,14 +233,16 @@ chapter.table(
     topic.beside_published(),
     "published",
     "One-shot error on Omniglot's 400 published trials. Rows not marked as ours are from "
-    "Lake et al. (2015), and ± gives the 95% interval over seeds. "
-    + records.label(topic.JUDGED[-1]),
+    "Lake et al. (2015). Our networks are those of the longest study, and ± gives the "
+    "95% interval over seeds. " + records.label(topic.JUDGED[-1]),
 )
 
 # %% [markdown]
 # People, and Lake's own model BPL, have lower errors than either of our losses. But center loss is
-# within one sampling error of people, and of BPL on the same five alphabets. (BPL learns from the pen
-# strokes as well as the pictures.) Our networks are far ahead of Lake's convolutional network, even
+# within one sampling error of people, and of BPL on the same five alphabets. (BPL, or Bayesian
+# program learning, uses the pen strokes as well as the pictures.)
+#
+# Our networks are far ahead of Lake's convolutional network, even
 # when that has 30 alphabets to train on. Center loss gets no credit for that, since softmax does it
 # too. Centring and scaling each drawing may be part of the reason: with no network at all, it beats
 # the Hausdorff distance, which also compares two drawings directly.
@@ -302,7 +304,6 @@ show.source(topic.against_softmax, topic.claims)
 # <details><summary>Solution</summary>
 #
 # ```python
-# from lossbook.labels import label
 # from lossbook.mnist import measures, unseen
 #
 # omniglot = unseen.omniglot()
