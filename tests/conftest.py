@@ -11,6 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from lossbook.core import files
 
+# Tests run side by side, so a thread of torch's that has no work must sleep, and not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

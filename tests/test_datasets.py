@@ -198,7 +198,10 @@ def test_splits_under_other_names_are_not_classes(splits, digits, tmp_path):
     (tmp_path / splits[1] / "nought").mkdir()
     dataset = data.load(tmp_path)
     assert (dataset.classes, len(dataset.test.labels)) == (NAMES.tolist(), 40)
-    assert "60 images of 3 classes (nought, one, two). The test set has 40 images" in dataset.description
+    assert (
+        "60 images of 3 classes (nought, one, two). The test set has 40 images"
+        in dataset.description
+    )
 
 
 @pytest.mark.parametrize(

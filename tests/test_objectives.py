@@ -80,7 +80,11 @@ def test_a_shared_name_means_what_each_loss_says():
     triplet = TINY.replace(loss="triplet", margin=0.8)
     assert triplet.replace(loss="arcface").margin == 0.1
     assert TINY.replace(loss="center", alpha=0.2).replace(loss="center_only").alpha == 0.2
-    assert TINY.replace(loss=Proxies, margin=-3).margin == -3
+    own = TINY.replace(loss=Proxies, margin=-3, temperature=2)
+    assert own.margin == -3
+    assert own.replace(loss="softmax").replace(loss=Proxies).temperature == 2
+    with pytest.raises(InputError, match="margin = -3"):
+        TINY.replace(loss="softmax", margin=-3)
     with pytest.raises(InputError, match="margin = -3"):
         triplet.replace(margin=-3)
 

@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import to_jsonable_python
-from torch import Tensor, nn
 
 from lossbook.core.errors import InputError, check_names, explain
 
@@ -30,6 +29,8 @@ def _settings_model(loss: Callable[..., Any]) -> type[BaseModel]:
     """A class's settings are its annotated attributes, and a function's its further arguments."""
     declared: dict[str, Any] = {}
     if isinstance(loss, type):
+        from torch import Tensor, nn  # Tables and plots import this module, and need no torch.
+
         inherited = inspect.get_annotations(nn.Module)
         for name, hint in get_type_hints(loss, include_extras=True).items():
             is_state = isinstance(hint, type) and issubclass(hint, nn.Module | Tensor)
@@ -140,15 +141,22 @@ class Config(BaseModel):
         return self
 
     def _checked_by_another_loss(self, name: str, value: Any) -> Any:
-        """Losses may share a name, such as `margin`. One of them must accept the value."""
+        """Losses may share a name, such as `margin`. One of them must accept the value.
+
+        Your own losses have no say in a name that the built-in ones use.
+        """
         errors = []
-        for loss in self.named_losses().values():
+        losses = self.LOSSES if self._is_built_in(name) else self.named_losses()
+        for loss in losses.values():
             if name in settings_of(loss):
                 try:
                     return checked_settings(loss, {name: value})[name]
                 except InputError as error:
                     errors.append(error)
         raise errors[0]
+
+    def _is_built_in(self, setting: str) -> bool:
+        return any(setting in settings_of(loss) for loss in self.LOSSES.values())
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and name in self.loss_settings(self.loss):
@@ -167,7 +175,8 @@ class Config(BaseModel):
             old, new = self.loss_settings(self.loss), self.loss_settings(changes["loss"])
             named = self.find_loss(self.loss) in self.named_losses().values()
             for name, setting in old.items():
-                if not named or new.get(name, setting).type != setting.type:
+                borrowed = callable(self.loss) and name not in new and self._is_built_in(name)
+                if not named or borrowed or new.get(name, setting).type != setting.type:
                     settings.pop(name, None)
         return type(self)(**settings | changes)
 

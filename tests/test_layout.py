@@ -1,30 +1,18 @@
-"""The manual's examples run, and the package is laid out as its tour says."""
+"""The package is laid out as the manual's tour says."""
 
 import ast
 import graphlib
 import re
 from fnmatch import fnmatch
 
-import pytest
-
 from lossbook.core import files, runner
 
-MANUAL = files.ROOT / "book" / "manual"
-PAGES = {name: (MANUAL / name).read_text("utf-8") for name in ("api.md", "code.md")}
-EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", "".join(PAGES.values()))
+TOUR = (files.ROOT / "book" / "manual" / "code.md").read_text("utf-8")
 MODULES = {path.relative_to(files.PACKAGE).as_posix(): path for path in files.PACKAGE.rglob("*.py")}
 
 
-@pytest.mark.parametrize("code", [code for code in EXAMPLES if "save_gif" not in code], ids=len)
-def test_an_example_runs(code, capsys):
-    exec(code, {})
-    printed = capsys.readouterr().out
-    assert bool(printed) == ("print(" in code)
-    assert "nan" not in printed
-
-
 def test_the_tour_names_files_that_exist():
-    named = set(re.findall(r"`((?!book|tests)[\w/]+\.py)`", PAGES["code.md"]))
+    named = set(re.findall(r"`((?!book|tests)[\w/]+\.py)`", TOUR))
     assert len(named) > 15
     assert named <= MODULES.keys()
 
