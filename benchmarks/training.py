@@ -14,9 +14,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from lossbook import losses, mnist, osda
 from lossbook.osda.office31 import TASKS
 
-# The shortest settings tried that reach 98.5% on held-out training images, with seed 100.
-SHORTEST = {"network": "lenets++", "epochs": 0.75, "batch_size": 128, "lam": 0.1}
-
 
 def _in_a_new_process(**settings: object) -> tuple[float, float]:
     """Seconds from start to exit, and the accuracy."""
@@ -33,14 +30,12 @@ def center(scratch: Path) -> Iterator[Row]:
     needed, each = baselines.port_epochs(98.5), baselines.port_epoch_seconds()
     port = needed * each
     yield row("The port, extrapolated", f"{needed} epochs × {each:.0f} s = {port:.0f} s")
-    for name, settings in [
-        ("LeNets++", SHORTEST),
-        ("The small network", {"epochs": 1.25, "lam": 1}),
-    ]:
-        for seed in range(3):
-            seconds, accuracy = _in_a_new_process(**settings, seed=seed)
-            outcome = f"{port / seconds:.0f}×" if accuracy >= 98.5 else "short of the port"
-            yield row(f"{name}, seed {seed}", f"{accuracy:.2f}% in {seconds:.0f} s: {outcome}")
+    runs = {"LeNets++, one epoch, seed 0": {"network": "lenets++"}}
+    runs |= {f"The small network, seed {s}": {"epochs": 1.25, "seed": s} for s in range(3)}
+    for name, settings in runs.items():
+        seconds, accuracy = _in_a_new_process(lam=1, **settings)
+        outcome = f"{port / seconds:.0f}×" if accuracy >= 98.5 else "short of the port"
+        yield row(name, f"{accuracy:.2f}% in {seconds:.0f} s: {outcome}")
 
 
 def triplet(scratch: Path) -> Iterator[Row]:

@@ -43,8 +43,8 @@ for part in json.loads(files.data_path("benchmarks.json").read_bytes()).values()
 #   network LeNets++, a DataLoader with a transform for each image, and SGD for both weights and
 #   centres. **Its time is extrapolated.** We time a few of its steps, and take its number of epochs to
 #   98.5% from a curve recorded on a GPU (`data/port_curve.csv`). Our side is a new process, from start
-#   to exit, that trains and then scores the test set (`accuracy_only=True`). The length of training
-#   for LeNets++ was chosen on held-out training images. The small network is not the port's, and its
+#   to exit, that trains and then scores the test set (`accuracy_only=True`). LeNets++ gets its default
+#   of one epoch. The small network is not the port's, and its
 #   1.25 epochs were chosen on the test set.
 # - **Triplet loss**: the network, miner and optimiser of pytorch-metric-learning's MNIST example,
 #   for its one epoch. Ours is half an epoch. Both times include scoring.
