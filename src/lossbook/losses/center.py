@@ -8,7 +8,8 @@ from lossbook.losses.guards import Centers, checked_batch, mean, whole_batch
 class CenterLoss(Centers):
     """CenterLoss(classes, width, alpha=0.5), of Wen et al. (2016).
 
-    The centres (K, D) start at zero. No optimiser sees them: a call in training mode moves them.
+    The centres (K, D) start at zero. A call in training mode moves them,
+    and no optimiser sees them.
     """
 
     @checked_batch
