@@ -17,7 +17,7 @@
 # python benchmarks/run.py
 # ```
 #
-# That command, in a checkout, times everything below and writes `data/benchmarks.json`. Name some
+# That command, in a checkout, times everything below, and more, and writes `data/benchmarks.json`. Name some
 # of its parts (`center`, `triplet`, `adaptation`, `loss_steps`, `verification`, `builds`,
 # `chapters`, `commands`, `tests`, `embedding`, `scaling`) to time only those. Run it on a quiet
 # machine. Each table names the hardware that it was timed on.
