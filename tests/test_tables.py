@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
 from lossbook import plots, show
-from lossbook.core import tables
+from lossbook.core import files, tables
+from lossbook.evidence import records
 from lossbook.stats import Interval
 
 
@@ -85,6 +86,22 @@ def test_only_the_site_gets_sliders_and_pictures_for_phones(on_site, monkeypatch
     assert ("data-slider" in player["text/html"]) == bool(on_site)
     assert "image/png" in picture
     assert caption == {"text/html": "", "text/markdown": "*Caption*"}
+
+
+def test_on_the_site_a_caption_leads_to_the_rows_of_its_recorded_studies(monkeypatch):
+    frame = pd.DataFrame({"study": ["small", "small", "lenets"]})
+    caption = f"A small <net>. {records.label('small', 'lenets')} Recorded in the study of mine."
+
+    def links(folder, on_site):
+        monkeypatch.chdir(files.ROOT / folder)
+        monkeypatch.setenv("LOSSBOOK_SITE", on_site)
+        return re.findall(r'href="(.*?)">(.*?)<', show.table_html(frame, caption))
+
+    assert links("book", "1") == [(f"evidence.html#study-{s}", s) for s in ("small", "lenets")]
+    assert links("book", "") == links("book/manual", "1") == []
+    html = show.table_html(frame, caption, anchors=frame.study.tolist())
+    assert re.findall(r'<tr(?: id="(\w+)")?', html) == ["", "small", "", "lenets"]
+    assert "&lt;net&gt;" in html
 
 
 def test_csv_is_readable_in_excel_and_pandas_and_runs_no_formula():

@@ -7,7 +7,8 @@ import base64
 import inspect
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -20,6 +21,8 @@ from lossbook.plots import style
 
 Plot = dict[str, Any]  # What `plots.sliders` makes.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Classes which tell MathJax that a $ is just that.
+# The sentence of `evidence.records.label`, in which each name may be followed by its seeds.
+RECORDED = re.compile(r"(Recorded in the stud(?:y|ies) )(.*?)(?=\.(?:\s|$))")
 
 
 def _display(html: str, markdown: str) -> None:
@@ -42,10 +45,32 @@ def alert(sentence: str) -> None:
     _display(html, f"**{tables.markdown_text(sentence)}**")
 
 
-def table_html(frame: pd.DataFrame, caption: str) -> str:
+def on_site() -> bool:
+    """Whether this cell's output is for the site, which alone has players and links."""
+    return bool(os.environ.get("LOSSBOOK_SITE"))
+
+
+def _caption_html(caption: str) -> str:
+    """On the site, each recorded study that a caption names leads to its entry in the evidence."""
+    if not (on_site() and RECORDED.search(caption) and os.path.exists("evidence.ipynb")):
+        return escape(caption)
+    from lossbook.evidence.records import available  # It imports torch.
+
+    def link(word: re.Match[str]) -> str:
+        name = word[0]
+        return f'<a href="evidence.html#study-{name}">{name}</a>' if available(name) else name
+
+    return RECORDED.sub(lambda found: found[1] + re.sub(r"[\w-]+", link, found[2]), escape(caption))
+
+
+def table_html(frame: pd.DataFrame, caption: str, anchors: Sequence[str] = ()) -> str:
+    html = tables.html(frame)
+    for row, anchor in enumerate(anchors):
+        name = f' id="{escape(anchor)}"' if anchors.index(anchor) == row else ' class="same"'
+        html = html.replace("<tr><td", f"<tr{name}><td", 1)
     return (
-        f'<div class="lossbook-table {NO_MATHS}"><p>{escape(caption)}</p>'
-        f'<div style="overflow-x: auto">{tables.html(frame)}</div></div>'
+        f'<div class="lossbook-table {NO_MATHS}"><p>{_caption_html(caption)}</p>'
+        f'<div style="overflow-x: auto">{html}</div></div>'
     )
 
 
@@ -56,8 +81,9 @@ def _table_markdown(frame: pd.DataFrame, caption: str) -> str:
     return f"~~~{{table}} {tables.markdown_text(caption)}\n\n{tables.markdown(frame)}\n~~~\n\n"
 
 
-def table(frame: pd.DataFrame, caption: str) -> None:
-    _display(table_html(frame, caption), _table_markdown(frame, caption))
+def table(frame: pd.DataFrame, caption: str, anchors: Sequence[str] = ()) -> None:
+    """`anchors` names each row, for links. Of rows with the same name, the first has it."""
+    _display(table_html(frame, caption, anchors), _table_markdown(frame, caption))
 
 
 def folded_tables(summary: str, frames: Mapping[str, pd.DataFrame]) -> None:
@@ -83,7 +109,7 @@ def picture_html(
         pictures += _image(for_phones, alt, "lossbook-stacked")
     return (
         f'<figure class="lossbook-figure {NO_MATHS}"{plot}><span>{pictures}</span>'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f"<figcaption>{_caption_html(caption)}</figcaption></figure>"
     )
 
 
@@ -100,7 +126,7 @@ def figure(drawn: Figure, caption: str, alt: str, slider: Plot | None = None) ->
     Only the site can use a slider, or a second picture for phones. Its build sets LOSSBOOK_SITE.
     """
     png = style.render(drawn)
-    if os.environ.get("LOSSBOOK_SITE"):
+    if on_site():
         stacked = None if slider else style.stacked(drawn)
         html = picture_html(png, caption, alt, slider, style.render(stacked) if stacked else None)
     else:

@@ -8,7 +8,7 @@ import copy
 import io
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Final, NamedTuple
 
@@ -91,6 +91,7 @@ class BookFigure(Figure):
     """matplotlib makes ticks only as it draws, so the look has to hold then too."""
 
     panels: Sequence[Axes] = ()  # Those that a phone shows one below another.
+    for_phones: Callable[[], Figure] | None = None  # Draws it afresh, where stacking would not do.
 
     @styled
     def draw(self, renderer: RendererBase) -> None:
@@ -102,9 +103,9 @@ class BookFigure(Figure):
 
 
 @styled
-def page(height: float) -> BookFigure:
-    """An empty page-wide figure, `height` inches tall."""
-    return BookFigure(figsize=(WIDTH, height), layout="constrained")
+def page(height: float, width: float = WIDTH) -> BookFigure:
+    """An empty figure, in inches: as wide as the page, unless told otherwise."""
+    return BookFigure(figsize=(width, height), layout="constrained")
 
 
 @styled
@@ -119,7 +120,9 @@ def panels(count: int, columns: int = 2, height: float = 2.3) -> tuple[Figure, l
 
 @styled
 def stacked(figure: Figure) -> Figure | None:
-    """A copy for a phone, with the panels in one column. None unless `panels` made the figure."""
+    """A copy for a phone, with the panels in one column. None if there is no way to make one."""
+    if isinstance(figure, BookFigure) and figure.for_phones:
+        return figure.for_phones()
     if not isinstance(figure, BookFigure) or not figure.panels:
         return None
     figure = copy.deepcopy(figure)
