@@ -216,7 +216,8 @@ def test_a_page_that_includes_a_file_is_downloaded_whole(html):
 def test_a_verdict_leads_to_its_chapter(page):
     page.goto("book/index.html")
     page.get_by_role("link", name="Softmax loss separates the classes").click()
-    expect(page.locator("#verdicts h2")).to_be_in_viewport()
+    expect(page.locator("tr:target")).to_be_in_viewport()
+    expect(page.locator("tr:target")).to_contain_text("Softmax loss separates the classes")
 
 
 def test_each_chapter_opens_in_colab_and_installs_the_package_there(html):

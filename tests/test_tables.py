@@ -99,7 +99,8 @@ def test_on_the_site_a_caption_leads_to_the_rows_of_its_recorded_studies(monkeyp
 
     assert links("book", "1") == [(f"evidence.html#study-{s}", s) for s in ("small", "lenets")]
     assert links("book", "") == links("book/manual", "1") == []
-    html = show.table_html(frame, caption, anchors=frame.study.tolist())
+    frame.attrs["anchors"] = ["small", "", "lenets"]
+    html = show.table_html(frame, caption)
     assert re.findall(r'<tr(?: id="(\w+)")?', html) == ["", "small", "", "lenets"]
     assert "&lt;net&gt;" in html
 

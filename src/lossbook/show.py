@@ -8,7 +8,7 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
@@ -29,10 +29,13 @@ def _display(html: str, markdown: str) -> None:
     display({"text/html": html, "text/markdown": markdown}, raw=True)
 
 
-def source(*objects: Any) -> None:
-    """The real code of functions or classes."""
+def source(*objects: Any, folded: str = "") -> None:
+    """The real code of functions or classes, hidden until any words `folded` are clicked."""
     code = "\n\n".join(inspect.getsource(item) for item in objects)
-    display(Markdown(f"```python\n{code}```"))
+    block = f"```python\n{code}```"
+    if folded:
+        block = f"<details><summary>{escape(folded)}</summary>\n\n{block}\n\n</details>"
+    display(Markdown(block))
 
 
 def text(sentence: str) -> None:
@@ -63,11 +66,14 @@ def _caption_html(caption: str) -> str:
     return RECORDED.sub(lambda found: found[1] + re.sub(r"[\w-]+", link, found[2]), escape(caption))
 
 
-def table_html(frame: pd.DataFrame, caption: str, anchors: Sequence[str] = ()) -> str:
-    html = tables.html(frame)
-    for row, anchor in enumerate(anchors):
-        name = f' id="{escape(anchor)}"' if anchors.index(anchor) == row else ' class="same"'
-        html = html.replace("<tr><td", f"<tr{name}><td", 1)
+def table_html(frame: pd.DataFrame, caption: str) -> str:
+    """`frame.attrs["anchors"]` may name each row for links to lead to, or leave it "" for none."""
+    anchors = iter(frame.attrs.get("anchors", []))
+
+    def row(_: object) -> str:
+        return f'<tr id="{escape(name)}">' if (name := next(anchors, "")) else "<tr>"
+
+    html = re.sub("<tr>(?=<td)", row, tables.html(frame))
     return (
         f'<div class="lossbook-table {NO_MATHS}"><p>{_caption_html(caption)}</p>'
         f'<div style="overflow-x: auto">{html}</div></div>'
@@ -81,9 +87,8 @@ def _table_markdown(frame: pd.DataFrame, caption: str) -> str:
     return f"~~~{{table}} {tables.markdown_text(caption)}\n\n{tables.markdown(frame)}\n~~~\n\n"
 
 
-def table(frame: pd.DataFrame, caption: str, anchors: Sequence[str] = ()) -> None:
-    """`anchors` names each row, for links. Of rows with the same name, the first has it."""
-    _display(table_html(frame, caption, anchors), _table_markdown(frame, caption))
+def table(frame: pd.DataFrame, caption: str) -> None:
+    _display(table_html(frame, caption), _table_markdown(frame, caption))
 
 
 def folded_tables(summary: str, frames: Mapping[str, pd.DataFrame]) -> None:

@@ -103,7 +103,8 @@ def note_failures(figure: Figure, table: pd.DataFrame) -> Figure:
 def differences(columns: Mapping[str, Mapping[str, stats.Interval]], label: str) -> Figure:
     """Paired differences with their intervals and a zero line, a panel for each column."""
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
-    figure, grid = style.panels(len(columns), columns=3, height=0.7 + 0.25 * len(names))
+    across = 2 if len(columns) == 4 else 3
+    figure, grid = style.panels(len(columns), across, height=0.7 + 0.25 * len(names))
     missing = stats.Interval(math.nan, math.nan)
     for axes, (title, column) in zip(grid, columns.items(), strict=True):
         means, halves = np.array([column.get(name, missing) for name in names]).T
@@ -111,7 +112,7 @@ def differences(columns: Mapping[str, Mapping[str, stats.Interval]], label: str)
         axes.axvline(0, color=style.GREY, linewidth=0.6, linestyle="--")
         axes.set_yticks(range(len(names)), map(_row_name, names))
         axes.set_ylim(len(names) - 0.5, -0.5)
-        axes.tick_params(labelleft=axes in grid[::3])
+        axes.tick_params(labelleft=axes in grid[::across])
         axes.locator_params(axis="x", nbins=4)
         # A difference of percentages is in points, as the label below says.
         style.set_title(axes, _row_name(title).removesuffix(" (%)"))
