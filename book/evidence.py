@@ -49,10 +49,12 @@ from lossbook import evidence, show
 
 inventory = evidence.records.inventory()
 inventory["machine"] = inventory.groupby(["torch", "hardware"], sort=False).ngroup() + 1
+studies = inventory.drop(columns=["torch", "hardware"]).rename(columns=str.capitalize)
+studies.attrs["anchors"] = (
+    ("study-" + inventory.study).mask(inventory.study.duplicated(), "").tolist()
+)
 show.table(
-    inventory[["study", "runs", "failed", "core-minutes", "commit", "machine"]].rename(
-        columns=str.capitalize
-    ),
+    studies,
     "The recorded studies, with a row for each commit and machine that contributed runs. "
     "Runs that were found in the cache add no time.",
 )

@@ -53,10 +53,11 @@ def as_html(chapter, verdict, sources):
     mark, colour = MARKS[verdict.verdict]
     lines = "<br>".join(map(escape, details(verdict, sources)))
     lines = re.sub("`(.+?)`", r"<code>\1</code>", lines)
+    link = escape(f"{chapter}.html#{verdict.anchor()}")
     return (
         '<p class="lossbook-verdict tex2jax_ignore mathjax_ignore">'
         f'<b style="{BADGE}; background: {colour}">{mark} {verdict.verdict}</b> '
-        f'<a href="{escape(chapter)}.html#verdicts">{escape(verdict.claim)}</a><br>'
+        f'<a href="{link}">{escape(verdict.claim)}</a><br>'
         f"<small>{lines}</small></p>"
     )
 

@@ -1,6 +1,7 @@
 """A claim as two numbers to compare, and the table of verdicts."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -120,6 +121,10 @@ class Judged(NamedTuple):
     published: str = ""
     studies: Sequence[str] = ()
 
+    def anchor(self) -> str:
+        """The id of its row in a table of verdicts. It outlasts a change of verdict."""
+        return "-".join(re.findall(r"\w+", f"verdict {self.claim} {self.setting}".lower()))
+
 
 def judge(claims: Iterable[Claim]) -> Iterator[Judged]:
     """Claims are computed as they are drawn, so a study that is not recorded shows up here."""
@@ -134,5 +139,8 @@ def judge(claims: Iterable[Claim]) -> Iterator[Judged]:
 
 def verdicts(*subjects: Iterable[Claim]) -> pd.DataFrame:
     """A row for each claim: what it says, where it was tested, its verdict and its evidence."""
-    rows = [judged[:4] for claims in subjects for judged in judge(claims)]
-    return pd.DataFrame(rows, columns=["claim", "tested on", "verdict", "evidence"])
+    found = [judged for claims in subjects for judged in judge(claims)]
+    columns = ["claim", "tested on", "verdict", "evidence"]
+    table = pd.DataFrame([judged[:4] for judged in found], columns=columns)
+    table.attrs["anchors"] = [judged.anchor() for judged in found]
+    return table
