@@ -37,9 +37,12 @@ def test_every_claim_is_judged_and_names_its_data_and_its_records(judged):
         assert found.studies
 
 
-def test_a_verdicts_link_has_a_heading_to_land_on():
-    for chapter in topics.claims():
-        assert "\n# ## Verdicts\n" in (files.ROOT / f"book/{chapter}.py").read_text("utf-8")
+def test_each_verdict_links_to_a_row_of_its_own():
+    for chapter, [claims] in topics.claims().items():
+        rows = evidence.verdicts(claims()).attrs["anchors"]
+        assert len(set(rows)) == len(rows)
+        for row, found in zip(rows, evidence.claim.judge(claims()), strict=True):
+            assert f'href="{chapter}.html#{row}"' in verdicts.as_html(chapter, found, False)
 
 
 def test_a_claim_stays_text_on_the_page():
@@ -49,13 +52,24 @@ def test_a_claim_stays_text_on_the_page():
 
 
 def test_the_readmes_verdicts_are_the_computed_ones(judged):
-    computed = {(j.claim, j.setting.lower(), j.verdict) for j in sum(judged.values(), [])}
+    rows = [  # What each row of the README's table sums up: claims, and how many there are.
+        ("Softmax loss leaves", 1),
+        ("Classes get|Triplet loss shrinks", 6),
+        ("margin raises accuracy", 2),
+        ("on unseen classes.*1,200", 4),
+        ("Center loss.*2,400", 1),
+        ("Objectosphere rejects unknown digits", 1),
+        ("Objectosphere rejects letters", 1),
+        ("OSBP beats", 2),
+        ("KL beats BCE by OS", 3),
+        ("KL beats BCE by HOS.*tuned", 1),
+    ]
     readme = (files.ROOT / "README.md").read_text("utf-8")
     section = readme.split("## Verdicts")[1].split("## ")[0]
-    typed = re.findall(r"(?m)^\| (.+) \| (.+) \| (.+) \|$", section)[1:]
-    assert len(typed) >= 10
-    for claim, setting, verdict in typed:
-        assert (claim, setting.lower(), verdict) in computed
+    typed = re.findall(r"(?m)^\| .+ \| (.+) \|$", section)[1:]
+    for (words, count), verdict in zip(rows, typed, strict=True):
+        computed = [j.verdict for j in sum(judged.values(), []) if re.search(words, j.claim)]
+        assert computed == [verdict] * count, words
 
 
 @pytest.mark.parametrize(
@@ -133,7 +147,7 @@ def test_triplet_loss_collapses_on_the_hardest_triplets():
 
 
 def test_unseen_classes(judged):
-    says("report", "We could not show that the face papers' losses beat softmax loss on new")
+    says("report", "We could not show that the losses made for faces beat softmax loss on new")
     assert "replicated" not in {found.verdict for found in judged["unseen"]}
 
     says("report", "with 20 seeds, no loss clearly lowers it, and triplet loss clearly raises it")
@@ -171,7 +185,7 @@ def test_unseen_classes(judged):
 
 def test_unknown_images(judged):
     says("report", "clearly beat softmax loss on letters, and no loss does on unknown digits")
-    says("report", "reject unknown images holds on letters, and is open on digits")
+    says("report", "reject unknown images holds on letters, and is inconclusive on digits")
     found = {j.claim.removesuffix(" better than softmax"): j.verdict for j in judged["unknowns"]}
     held = [claim for claim in found if "rejects" in claim and found[claim] == "replicated"]
     assert held == ["Center loss rejects letters", "Objectosphere rejects letters"]
