@@ -86,14 +86,14 @@ show.table(
 # lossbook verify center_only
 # ```
 #
-# Both commands act on the book whose folder they are run in, and on all its studies if none is
-# named. The manual shows how to [add a study of your own](manual/api.md#studies-and-claims).
+# Run these in the book's folder. With no name, they act on every study, including
+# [your own](manual/api.md#studies-and-claims).
 #
 # Each recorded setting has a **fingerprint**: the numbers from a miniature of its run, a few steps
 # long, in float32 on the CPU. Machines agree on it up to rounding, and an edit to a loss, a network,
 # a schedule or a measure changes it. A record is current for as long as its fingerprint stays within
 # 0.4%, or within 1.6 points for a percentage of images. Otherwise it is **stale**. An edit that
-# shows only late in a long run can escape this check.
+# shows only late in a long run can escape this check: delete the record to train it all again.
 #
 # `lossbook record` trains the runs that are missing or stale, so it also resumes after an
 # interruption. The old record stays in place until the new one is complete.

@@ -11,9 +11,9 @@
 #
 # **Which of the papers' claims hold when the experiments are run again?** Those about the shape of
 # features hold, and so does the claim that adversarial training helps a network to adapt to a new
-# domain. Objectosphere's claim to reject unknown images holds on letters, and is open on digits.
-# We could not show that the face papers' losses beat softmax loss on new classes, or that
-# symmetric KL is a better loss than the one that it replaces.
+# domain. The Objectosphere loss's claim to reject unknown images holds on letters, and is inconclusive on digits.
+# We could not show that the losses made for faces beat softmax loss on new classes, or that a
+# symmetric KL divergence is a better loss for adaptation than cross-entropy.
 #
 # ## Scope
 #
@@ -33,11 +33,9 @@
 # chosen away from the test images, with the exceptions that [Departures](departures.md) lists.
 # Everything ran on one or two processor cores, with no GPU.
 #
-# Each claim becomes two numbers. Their difference is taken seed by seed, a ± gives its 95% interval,
-# and [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. A claim has its
-# paper's number wherever we know of a comparable one. The command under a claim
-# trains its runs again and compares them with the record. The
-# [list of studies](evidence.ipynb#the-studies) says how long each took.
+# Each claim compares two numbers. A ± is the 95% interval over seeds, and
+# [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. Under each claim are the
+# paper's own number, if we know one, and the command that trains [its study](evidence.ipynb#the-studies) again.
 #
 # ## Results
 #
@@ -68,7 +66,7 @@ verdicts.show("margins", sources=True)
 #
 # *One-shot error* is how often a new character is matched wrongly, given one example of each of
 # twenty candidates. At 1,200 steps, with 20 seeds, no loss clearly lowers it, and triplet loss
-# clearly raises it. At 2,400 steps center loss is ahead on average, and ranks pairs better, but with
+# clearly raises it. At 2,400 steps center loss is ahead on average, and tells same-class pairs from others better, but with
 # ten seeds its interval for the error just includes zero.
 #
 # Some evidence does favour the margins. On the alphabets that we tuned on, CosFace and ArcFace are
@@ -103,7 +101,8 @@ verdicts.show("unknowns", sources=True)
 verdicts.show("adaptation", sources=True)
 
 # %% [markdown]
-# The Office-31 verdicts use one of seven recorded pairs of a backbone and a class split.
+# The Office-31 verdicts use one pretrained network and one choice of known classes, of seven such
+# pairs that we recorded.
 # [The other six](osda.ipynb#other-backbones-and-splits), and our control experiments, show more:
 #
 # - **OSBP against the source alone.** OSBP is clearly ahead by OS on six of the seven pairs, and by

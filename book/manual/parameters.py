@@ -8,26 +8,13 @@
 
 # %% [markdown]
 # # Parameters
+# What can you change in a chapter? The names in its *parameters cell*, which this page lists. Edit
+# that cell [in JupyterLab](running.md#in-jupyterlab), pass a value
+# [with papermill](running.md#with-papermill), or try many in a [sweep](sweeps.md).
 #
-# Near the top of each chapter is its *parameters cell*: a list of names and values that decide
-# what the chapter trains. This page lists them all. There are three ways to change one:
-#
-# - edit the cell in JupyterLab, and run the cells from there on;
-# - pass the value to [papermill](running.md#with-papermill), which runs a notebook from the command
-#   line;
-# - list several values in a [sweep](sweeps.md), which runs the chapter once for each.
-#
-# ```bash
-# papermill book/center_loss.ipynb out.ipynb -p lam 0.01 -p seeds 1,2 -p out_dir out/center
-# ```
-#
-# A wrong name or value stops the chapter before it trains, with a message that says what is
-# allowed. Some parameters, such as `seeds` and `losses`, take a list, and the chapter trains every
-# combination of their values.
-#
-# **Paths.** A path that is written in the cell starts from the book's root, the folder that holds
-# `book/` and `data/`. A path that you pass to papermill or write in a sweep file starts from the
-# folder in which you typed the command.
+# A wrong name or value stops the chapter before it trains, and the message says what is allowed.
+# Some parameters, such as `seeds` and `losses`, take a list, and the chapter trains every
+# combination. A relative path starts from [the book's root or your folder](running.md#your-own-files-and-modules).
 
 # %% tags=["remove-input"]
 from contextlib import suppress
@@ -79,9 +66,8 @@ def parameters(chapter: str) -> None:
     shown.add(chapter)
     path, rows = notebooks.chapter_path(chapter), []
     schema = None
-    with suppress(
-        InputError
-    ):  # A config that is defined on its page cannot be read from here.
+    # A config that is defined on its page cannot be read from here.
+    with suppress(InputError):
         schema = notebooks.schema(path)
     for name, (default, meaning) in notebooks.declared(path).items():
         values = ""
@@ -209,7 +195,8 @@ parameters("own_loss")
 # %% [markdown]
 # ## your_images
 #
-# The chapter [](../your_images.ipynb).
+# The chapter [](../your_images.ipynb). The [backbone](data.md#office-31) `pixels` is no network at
+# all: its feature is the picture itself, in grey at 14 × 14.
 
 # %% tags=["remove-input"]
 parameters("your_images")
@@ -219,7 +206,8 @@ parameters("your_images")
 #
 # A chapter that you add with `lossbook new` appears here. Its call `Chapter(name, mnist.Config)`
 # names the [config](api.md#training-features) that it trains with. A parameter that has the name of
-# one of that config's settings gets the setting's check. Any other parameter is your own: it is
+# one of that config's settings gets the setting's check, and a plural such as `seeds` takes a list.
+# Any other parameter is your own: it is
 # read as a value of its default's type, and becomes a column of `results.csv`.
 #
 # A parameter of your own counts as a path if it is a `pathlib.Path`, or if it is text with a slash
