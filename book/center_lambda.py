@@ -21,7 +21,7 @@
 # %% tags=["hide-input"]
 import numpy as np
 
-from lossbook import evidence, mnist, plots, show, stats
+from lossbook import evidence, mnist, plots, show
 from lossbook.chapter import Chapter
 from lossbook.evidence import records
 
@@ -67,9 +67,9 @@ p = chapter.check(globals())
 show.source(mnist.measures.spread)
 
 # %% [markdown]
-# With each centre at its class mean, $L_C$ is half of the within-class spread, so training is bound
-# to lower it. But there is a trivial way to do that: halve every feature, and double the
-# classifier's weights. No prediction changes. Try it on ten pairs of points:
+# With each centre at its class mean, $L_C$ is half the within-class spread, so training is bound to
+# lower it. But a network can do that trivially: halve every feature, and double the classifier's
+# weights. No prediction changes. Try it on ten pairs of points:
 
 # %%
 digits = np.repeat(range(10), 2)
@@ -94,7 +94,7 @@ pictured = [run for run in first if run.settings["lam"] > 0] or first
 chapter.figure(
     plots.features.feature_grid(pictured),
     "lambda_grid",
-    caption="Test features for each weight λ of center loss. Any white dots are the "
+    caption="Test features for each weight λ of center loss. White dots are the "
     "centres. Each panel has its own scale. " + topic.live(pictured),
     alt="A grid of scatter plots of features, one for each value of lambda",
     slider=plots.sliders.replay_slider(pictured) if p.demos else None,
@@ -108,15 +108,13 @@ chapter.figure(
 )
 
 # %% [markdown]
-# In the scatter plots, compare the shapes, and then the axes. In the line plots, both spreads are on
-# log scales: count how many powers of ten each covers. If the first falls further than the ratio,
-# the rest of its fall is only a change of scale.
+# Both spreads are on log scales, so count how many powers of ten each covers. If the within-class
+# spread falls further than the ratio, the rest of its fall is only a change of scale.
 #
 # ## With the paper's network
 #
-# Here is Wen's Figure 3 with their network, LeNets++, from [recorded](evidence.ipynb#the-studies)
-# runs. We train it on the schedule of the authors' code, 10,000 steps of SGD, and also for two
-# epochs of our short schedule, which is about a tenth of the steps.
+# We trained Wen's network, LeNets++, on the authors' schedule of 10,000 steps, and for two epochs of
+# our short schedule, which is about a tenth as long.
 
 # %% tags=["hide-input", "recorded"]
 schedules = {
@@ -124,66 +122,45 @@ schedules = {
     "Short schedule": records.load("lenets", loss="center", seed=0),
 }
 chapter.figure(
-    plots.features.feature_grid(schedules["Authors' schedule"][1:], title="λ = {lam:g}"),
-    "lambda_authors",
-    caption="Test features of LeNets++ on MNIST, on the authors' schedule, seed 0. White "
-    "dots are the centres. Recorded in the study lenets_authors.",
-    alt="Four panels of the ten digits on a ring, going from short petals to dots as lambda grows",
-)
-chapter.figure(
     plots.features.feature_grid(
-        [
-            run.described(schedule=schedule)
-            for schedule, recorded in schedules.items()
-            for run in (recorded[0], recorded[-1])
-        ],
-        title="{schedule}, λ = {lam:g}",
+        schedules["Authors' schedule"][1:], title="Authors' schedule, λ = {lam:g}"
     ),
-    "lambda_recorded",
-    caption="Test features of LeNets++ on MNIST on both schedules, from softmax loss alone "
-    "(λ = 0) to λ = 1, seed 0. Recorded in the studies lenets_authors and lenets.",
-    alt="Petals at lambda 0 and dots at lambda 1, which are looser after the short schedule",
+    "lambda_authors",
+    caption="Test features of LeNets++ on MNIST as λ grows, seed 0. White dots are the "
+    "centres. Recorded in the studies lenets_authors and lenets.",
+    alt="The ten digits on a ring, going from short petals to dots as lambda grows",
     slider=plots.sliders.setting_slider(schedules, "lam"),
 )
 
 # %% [markdown]
-# As in the paper, the classes shrink to dots on a ring. Features were saved for seed 0 alone. Of the
-# three seeds on the authors' schedule it is the tightest at both ends of the figure. The numbers
-# below use every recorded seed.
+# As in the paper, the classes shrink to dots on a ring. Only seed 0 kept its features, and it flatters
+# the method: at λ = 0.001 and at λ = 1, it is the tightest of the three seeds on the authors'
+# schedule. The numbers below use every seed.
 #
 # ## Shape, or only scale?
 
 # %% tags=["hide-input", "recorded"]
-recorded = topic.by_training()
-seeds_note = (
-    "Recorded on MNIST, with 95% intervals over three seeds. The authors' schedule has "
-    "three seeds at λ = 0.001 and λ = 1, and one seed at the other values."
-)
 chapter.figure(
-    plots.trends.against(recorded, "lam", measures, hue="training"),
+    plots.trends.against(topic.by_training(), "lam", measures, hue="training"),
     "lambda_schedules",
-    caption="Test spread and accuracy against the weight λ of center loss. " + seeds_note,
-    alt="Both kinds of spread fall at every step of lambda, in all four trainings",
-)
-chapter.table(
-    stats.summary(recorded.query("network == 'lenets++'"), ["training", "lam"], measures),
-    "measures_recorded",
-    "Test spread and accuracy of LeNets++ for each weight λ of center loss. "
-    + seeds_note,
+    caption="Test scores on MNIST against the weight λ of center loss, with 95% intervals "
+    "over three seeds. The authors' schedule has one seed at λ = 0, 0.01 and 0.1. Recorded "
+    "in the studies lenets_authors, lenets_authors_seeds, lenets, small and center_long.",
+    alt="Both kinds of spread fall as lambda grows, for every network and schedule",
 )
 
 # %% [markdown]
-# **The shape does change.** In all four trainings, the mean within / between spread falls at every
-# step of λ. For LeNets++ it is lower on the authors' schedule throughout. But the within-class
-# spread falls much further than this ratio. It is the product of the between-class spread and the
-# ratio, so its fall splits into two factors, one of scale and one of shape:
+# **The shape does change.** On all four curves, the mean within / between spread falls each time that
+# λ rises. For LeNets++ it is lower on the authors' schedule throughout. But the within-class spread
+# falls much further. It is the between-class spread (the scale) times the ratio (the shape), so its
+# fall splits into two factors:
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     topic.scale_and_shape(),
     "scale_and_shape",
     "From λ = 0.001 to λ = 1 on MNIST: the factor by which the within-class spread falls, "
-    "its two parts, and the change in accuracy. " + topic.THREE_SEEDS,
+    "its two parts, and the change in accuracy. ± gives the 95% interval over three seeds.",
 )
 
 # %% [markdown]
@@ -201,13 +178,19 @@ chapter.table(
 chapter.table(
     evidence.verdicts(topic.lambda_claims()),
     "verdicts",
-    "Wen et al.'s claim about the weight λ of center loss. " + topic.THREE_SEEDS,
+    "Wen et al.'s claim about the weight λ of center loss. ± gives the 95% interval over "
+    "three seeds.",
 )
-show.source(topic.extremes, topic.relative_spread_claim, topic.lambda_claims)
+show.source(
+    topic.extremes,
+    topic.relative_spread_claim,
+    topic.lambda_claims,
+    folded="How the claims are computed",
+)
 
 # %% [markdown]
-# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
-# verdict. All but the last use our short schedule: see [Departures](departures.md#center-loss).
+# [One rule](evidence.ipynb#the-rule-for-verdicts) gives each verdict. All but the last use our short
+# schedule: see [Departures](departures.md#center-loss).
 #
 # ## Exercises
 #
@@ -215,8 +198,7 @@ show.source(topic.extremes, topic.relative_spread_claim, topic.lambda_claims)
 #
 # <details><summary>Solution</summary>
 #
-# λ = 0.6, since $0.3 \lVert x - c \rVert^2 = 0.6 \cdot \tfrac12 \lVert x - c \rVert^2$. Dropping the
-# ½ doubles the effect of λ.
+# λ = 0.6, since $0.3 \lVert x - c \rVert^2 = 0.6 \cdot \tfrac12 \lVert x - c \rVert^2$.
 #
 # </details>
 #

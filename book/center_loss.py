@@ -15,7 +15,7 @@
 # class into a tight cluster**, and all three of the paper's claims about the method hold:
 #
 # 1. Centres updated from mini-batches can replace means over the whole training set.
-# 2. Updating them at a rate α keeps a few mislabelled images from disturbing them.
+# 2. Updating them slowly keeps a few mislabelled images from disturbing them.
 # 3. Softmax loss must stay: center loss alone collapses all features to a point.
 
 # %% tags=["hide-input"]
@@ -63,8 +63,8 @@ p = chapter.check(globals())
 # $$
 #
 # The ideal centre is the mean feature of its class, but computing that would take a pass over the
-# training set at every step. Instead, after each batch, a class $j$ with $n_j$ images in the batch
-# moves its centre part of the way towards them:
+# training set at every step. Instead, a class $j$ with $n_j$ images in the batch moves its centre
+# towards them, at a rate α:
 #
 # $$
 # \begin{aligned}
@@ -73,8 +73,7 @@ p = chapter.check(globals())
 # \end{aligned}
 # $$
 #
-# The rate α sets how far. The optimiser plays no part in this step, and neither does λ. In the code,
-# the decorators check the input, and gather the batch when several processes train together.
+# Neither the optimiser nor λ plays any part in this update.
 
 # %% tags=["remove-input"]
 show.source(losses.CenterLoss)
@@ -92,7 +91,7 @@ print(f"loss {loss:g}, centres {center_loss.centers.tolist()}")
 # %% [markdown]
 # ## With and without center loss
 #
-# We train one network twice, from the same weights and on the same batches. Only the loss differs.
+# Both runs start from the same weights, and see the same batches.
 
 # %%
 configs = p.configs(mnist.Config, loss="center", replay=p.demos)
@@ -105,7 +104,7 @@ run = runs[len(reference)]
 chapter.figure(
     plots.features.feature_grid(runs[:: len(configs)]),
     "beside_softmax",
-    caption="Test features. Any white dots are learned centres. " + topic.live([run]),
+    caption="Test features. White dots are the learned centres. " + topic.live([run]),
     alt="Scatter plots of features by class, one for each loss",
 )
 measures = ["accuracy", "nearest_center_accuracy", "within", "within_between"]
@@ -116,52 +115,41 @@ chapter.table(
 )
 
 # %% [markdown]
-# Compare the shapes, and then the numbers on the axes: center loss can also shrink the whole
-# picture. The within / between spread ignores that change of scale. (The
-# [measures](softmax.ipynb#measuring-the-spread) are those of the last chapter.)
-#
-# ## How the clusters form
+# Compare the shapes, and then the axes: center loss can also shrink the whole picture. The
+# [within / between spread](softmax.ipynb#measuring-the-spread) ignores that change of scale.
 
 # %% tags=["hide-input"]
 chapter.figure(
     topic.formation(run),
     "formation",
-    caption="Test features during training with center loss. Any white dots are the "
-    "centres. " + topic.live([run]),
+    caption="Test features during training with center loss. White dots are the centres. "
+    + topic.live([run]),
     alt="Scatter plots of features by class, from early in training to its end",
     slider=plots.sliders.replay_slider([run]) if p.demos else None,
 )
 
 # %% [markdown]
-# All centres start at the origin. Softmax loss has to separate the classes by angle before their
-# centres can move apart, and only then can each centre gather its class.
+# All centres start at the origin. Softmax loss must first separate the classes by angle. Only then
+# can the centres move apart, and each gather its class.
 #
 # ## Do mini-batch centres find the true means?
 #
-# A centre is updated from one batch at a time. After training, we can afford to compute the true
-# class means, and compare. The *centre error* is the mean distance from a centre to its true mean,
-# relative to how far the class means typically lie from the overall mean.
+# After training, we can afford to compute the true class means. The *centre error* is the mean
+# distance from a centre to its true mean, divided by the typical distance of a class mean from the
+# overall mean.
 
 # %% tags=["hide-input"]
-if (
-    "class_means" in run.arrays
-):  # A run that diverged, or is tested on new classes, has none.
+# A run that diverged, or is tested on new classes, has no class means.
+if "class_means" in run.arrays:
     chapter.figure(
         topic.centers_and_means(run),
         "centers_and_means",
-        caption="Training features, with each class's learned centre and its true mean. "
-        + topic.live([run]),
-        alt="Training features, with each learned centre and each true class mean marked",
-    )
-    chapter.table(
-        stats.summary(results, ["lam"], ["center_error"]),
-        "center_error",
-        "Relative distance from learned centres to true class means. " + topic.live(runs),
+        caption="Training features, with each class's learned centre and true mean. The "
+        f"centre error is {run['center_error']:.2g}. " + topic.live([run]),
+        alt="Training features, with a dot for each centre and a cross for each mean",
     )
 
 # %% [markdown]
-# Where the update works, each cross lies on its white dot, or close beside it.
-#
 # ## What α is for
 #
 # A centre is a running average, and a larger α gives it a shorter memory. To isolate that, we
@@ -179,10 +167,9 @@ if run.status == "ok" and "class_means" in run.arrays:
     )
 
 # %% [markdown]
-# The centre *jitters* as wrong images come and go, and a smaller α averages that away. It also
-# *drifts* towards the other classes. No α removes the drift, because a running average settles on
-# the mean of all that it is given. A [recorded study](evidence.ipynb#the-studies) trains the whole
-# network on wrong labels:
+# The centre jitters as mislabelled images come and go, and a smaller α averages that away. It also
+# drifts towards the other classes. No α removes the drift, because a running average settles on the
+# mean of all that it is given. Next, we train the whole network with wrong labels:
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -194,7 +181,7 @@ chapter.figure(
     ),
     "alpha_recorded",
     caption="Center loss at λ = 0.1 against the share of wrong labels: small network on "
-    "MNIST, with 95% intervals. " + records.label("center_alpha"),
+    "MNIST. Bars are 95% intervals. " + records.label("center_alpha"),
     alt="Centre error and accuracy against label noise, with a line for each alpha",
 )
 
@@ -205,7 +192,8 @@ chapter.figure(
 #
 # ## Without softmax
 #
-# On its own, center loss has a perfect and useless minimum: send every image to one point.
+# On its own, center loss has a perfect and useless minimum: send every image to one point. Here all
+# the digits end in one speck, whose size is under the axes. The other two seeds collapse too.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -219,22 +207,14 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Read the span under the axes: all the digits are mixed inside a tiny speck. The other two seeds
-# collapse too.
-#
 # ## With the paper's network
 #
-# The authors' released code trains their network, LeNets++, for 10,000 steps at λ = 0.01. Here is
-# that schedule with and without center loss, from the same first weights.
+# The authors' code trains their network, LeNets++, for 10,000 steps at λ = 0.01.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
     plots.features.feature_grid(
-        [
-            run
-            for run in records.load("lenets_authors")
-            if run.settings["lam"] in (0, 0.01)
-        ]
+        [records.load("lenets_authors", lam=lam)[0] for lam in (0, 0.01)]
     ),
     "authors_recorded",
     caption="Test features of LeNets++ on MNIST, on the authors' schedule, seed 0. "
@@ -249,15 +229,15 @@ chapter.table(
         ["accuracy", "nearest_center_accuracy", "within_between"],
     ),
     "measures_recorded",
-    "Softmax loss alone (λ = 0) and with center loss, recorded on MNIST. The authors' "
-    "schedule has one seed at these λ. Ours has three, and ± gives their 95% interval.",
+    "Test scores on MNIST without center loss (λ = 0) and with it. "
+    + topic.recorded("lenets_authors", "lenets"),
 )
 
 # %% [markdown]
-# This is the paper's picture. The classes have become small clusters on a ring, and the nearest
-# class mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of
-# our short schedule leave the clusters looser, relative to the distance between them. One run gives
-# no interval, so the verdicts use the short schedule, at λ = 0.1.
+# This is the paper's picture: small clusters on a ring. On the authors' schedule, the nearest class
+# mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of our short
+# schedule leave the clusters looser. But one run gives no interval, so the verdicts use the short
+# schedule, at λ = 0.1.
 #
 # ## Verdicts
 
@@ -265,19 +245,19 @@ chapter.table(
 chapter.table(
     evidence.verdicts(topic.center_loss_claims()),
     "verdicts",
-    "Wen et al.'s claims about center loss. " + topic.THREE_SEEDS,
+    "Wen et al.'s claims about center loss. "
+    + topic.recorded("lenets", "center_alpha", "center_only"),
 )
-show.source(topic.center_loss_claims)
+show.source(topic.center_loss_claims, folded="How the claims are computed")
 
 # %% [markdown]
-# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
-# verdict. We follow the paper's centre update, which the authors' code does not: see
-# [Departures](departures.md#center-loss).
+# [One rule](evidence.ipynb#the-rule-for-verdicts) gives each verdict. We follow the paper's centre
+# update, which the authors' code does not: see [Departures](departures.md#center-loss).
 #
 # ## Exercises
 #
 # **1.** Why is the denominator $1 + n_j$, and not $n_j$? With α = 1, how far does a centre move
-# towards a single image? And towards a hundred identical ones?
+# towards one image, and towards a hundred?
 #
 # <details><summary>Solution</summary>
 #

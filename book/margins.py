@@ -15,13 +15,13 @@
 # the classes more compact and easier to tell apart.
 #
 # On ten digits in two dimensions, **a small margin makes no clear difference, and a large one can do
-# harm.** That shows how the losses work, and is a weak test of papers about faces.
-# [A later chapter](unseen.ipynb) tests them on classes that training never saw.
+# harm.** That is a weak test of papers about faces, so [the next chapter](unseen.ipynb) tests them
+# on classes that training never saw.
 
 # %% tags=["hide-input"]
 import torch
 
-from lossbook import evidence, mnist, plots, show, stats
+from lossbook import evidence, mnist, show, stats
 from lossbook.chapter import Chapter
 from lossbook.evidence import records
 from lossbook.losses import ArcFaceLoss, CosFaceLoss, MarginLoss
@@ -60,7 +60,8 @@ p = chapter.check(globals())
 # A linear classifier's score for class $j$ is $\lVert w_j \rVert \, \lVert x \rVert \cos\theta_j$,
 # where $\theta_j$ is the angle between the feature vector $x$ and that class's weight $w_j$. A network
 # can lower softmax loss just by making its features longer. So first remove both lengths, and put a
-# fixed scale $s$ in their place. Then lower the cosine of the true class $y$ to $\psi$:
+# fixed scale $s$ in their place. Then give the true class $y$ a lower value $\psi$ in place of its
+# cosine:
 #
 # $$
 # L = -\log \frac{e^{s\,\psi}}{e^{s\,\psi} + \sum_{j \ne y} e^{s \cos\theta_j}},
@@ -79,8 +80,7 @@ p = chapter.check(globals())
 show.source(MarginLoss, CosFaceLoss, ArcFaceLoss)
 
 # %% [markdown]
-# The margin needs the label, so it applies in training alone. `scores`, which predicts, takes no
-# label.
+# The margin needs the label, so it applies in training alone.
 #
 # Check it by hand, with $s = 10$ and two class weights along the axes. The feature $(3, 4)$ has the
 # cosines 0.6 and 0.8, and belongs to the second class. With no margin it costs
@@ -113,8 +113,8 @@ pictured = [run for run in runs if run.settings["seed"] == p.seeds[0]]
 chapter.figure(
     topic.decision_regions(pictured),
     "regions",
-    caption="Test features under each loss. Any background colour is the class predicted "
-    "there. " + features.live(pictured),
+    caption="Test features under each loss. Tints show the predicted class. "
+    + features.live(pictured),
     alt="Scatter plots of features by class under each loss, over the regions of the classes",
 )
 measures = ["accuracy", "knn_accuracy", "within_between"]
@@ -125,32 +125,27 @@ chapter.table(
 )
 
 # %% [markdown]
-# In two dimensions, a classifier with no bias cuts the plane into wedges, whichever loss trained it.
-# What differs is where in its wedge a class lies. The margin losses see only a feature's direction,
-# so we draw and [measure](softmax.ipynb#measuring-the-spread) their features at unit length. That
-# alone lowers the within / between spread, since it discards all variation in length. The fair
-# control for the margin is the same loss at $m = 0$, which comes [below](#varying-the-margin).
-#
-# ## The boundaries move too
+# The margin losses see only a feature's direction, so we draw and measure their features at unit
+# length. That alone lowers the [within / between spread](softmax.ipynb#measuring-the-spread). The fair
+# control is therefore the same loss at $m = 0$, which comes [below](#varying-the-margin).
 
 # %% tags=["hide-input"]
 if p.demos:
     chapter.replay(
         pictured[len(others) :],
         "replay",
-        "Test features during training. Any background colour is the class predicted "
-        "there. " + features.live(pictured),
+        "Test features during training. Tints show the predicted class. "
+        + features.live(pictured),
     )
 
 # %% [markdown]
-# The classifier is learned with the features, so its boundaries turn to meet the classes. An image
-# just on the correct side of a boundary has not yet won by the margin, so the loss keeps pushing it
-# away.
+# The classifier is learned too, so its boundaries turn to meet the classes.
 #
 # ## The band that the margin keeps clear
 #
 # A direction is *inside the margin* if lowering its highest cosine to $\psi$ would change the
-# predicted class. The loss treats an image there as misclassified, even when it is not.
+# predicted class. The loss treats an image there as misclassified, and keeps pushing it away from the
+# boundary.
 
 
 # %%
@@ -173,40 +168,32 @@ else:
     show.text("The bands are drawn only for CosFace and ArcFace at width 2.")
 
 # %% [markdown]
-# A decision boundary runs down the middle of each band, and the log scale lets single images show.
-# ArcFace's band is $m$ radians wide, wherever there is room for it. CosFace's is wider where two
-# weights are close, because the cosine of a small angle changes slowly. With ten evenly spaced
-# classes and a small $m$, it is about three times as wide as ArcFace's. So the same $m$ asks more of
-# CosFace.
+# A decision boundary runs down the middle of each band. ArcFace's band is $m$ radians wide, wherever
+# there is room for it. CosFace's is wider where two weights are close, because the cosine of a small
+# angle changes slowly. With ten evenly spaced classes and a small $m$, it is about three times as
+# wide, so the same $m$ asks more of CosFace.
 #
 # ## Varying the margin
 #
 # On faces, in 512 dimensions, ArcFace's authors use $s = 64$ and $m = 0.5$, and find 0.35 best for
-# CosFace. A circle has far less room: ten classes on it are 0.63 radians apart. This
-# [recorded study](evidence.ipynb#the-studies) goes from no margin up to theirs, at $s = 10$.
+# CosFace. A circle has far less room: ten classes on it are 0.63 radians apart. We go from no
+# margin up to theirs, at $s = 10$.
 
 # %% tags=["hide-input", "recorded"]
-recorded = records.table("margins")
-caption = (
-    "Test accuracy and spread against the margin: small network on MNIST, 2-D features, "
-    "with 95% intervals. " + records.label("margins")
-)
-chapter.figure(
-    plots.trends.against(recorded, "margin", ["accuracy", "within_between"], hue="loss"),
+chapter.table(
+    stats.summary(records.table("margins"), ["loss", "margin"], measures),
     "swept",
-    caption=caption,
-    alt="Accuracy and scale-free spread against the margin, for CosFace and ArcFace",
+    "Test scores at each margin: small network on MNIST, 2-D features. "
+    + features.recorded("margins"),
 )
-chapter.table(stats.summary(recorded, ["loss", "margin"], measures), "swept", caption)
 
 # %% [markdown]
-# Margins up to 0.2 change neither accuracy nor spread by more than the noise between seeds. For a
-# sense of that noise, compare the two rows at $m = 0$: they are the same loss, and only rounding
-# makes their runs differ. ArcFace at 0.35 is slightly more accurate than with no margin, with each
-# seed, but that is the best of eight comparisons.
+# Margins up to 0.2 change neither accuracy nor spread by more than the noise between seeds. (The two
+# rows at $m = 0$ are the same loss, and differ only through rounding.) ArcFace at 0.35 is slightly
+# more accurate than with no margin, with each seed, but that is the best of eight comparisons.
 #
-# A large margin does harm: CosFace loses accuracy with every seed at the two largest, and ArcFace
-# with one seed at the largest. The angles show what goes wrong.
+# A large margin lowers accuracy: for CosFace with every seed at 0.35 and 0.5, and for ArcFace with one
+# seed at 0.5. The angles show why.
 
 # %% tags=["hide-input", "recorded"]
 chosen = [
@@ -228,37 +215,35 @@ chapter.table(
 )
 
 # %% [markdown]
-# When the ten classes cannot all meet the margin, as in CosFace's panel, some of them crowd together,
-# which leaves the others room. Each class stays narrow, so the spread does not show the failure.
+# When the ten classes cannot all meet the margin, as in CosFace's panel, some crowd together to leave
+# the others room. Each class stays narrow, so the spread does not show the failure.
 #
 # When they can, as in the last panel, the peaks do get narrower. The spread misses that too: it is a
-# mean of squares, dominated by the few images that land on another digit's peak. The median distance
-# ignores those. It falls as the margin grows to 0.2, as the papers would expect, and then levels
-# off. But features were saved for only one seed, and we chose this measure after seeing the pictures, so
-# it gets no verdict.
+# mean of squares, dominated by the few images on another digit's peak. The median distance ignores
+# those. It falls as the margin grows to 0.2, as the papers would expect, and then levels off. But only
+# one seed kept its features, and we chose this measure afterwards, so it gets no verdict.
 #
 # ## Verdicts
 
 # %% tags=["remove-input", "recorded"]
 chapter.table(
-    evidence.verdicts(topic.claims()),
+    evidence.verdicts(topic.claims()).drop(columns="tested on"),
     "verdicts",
-    "The claims of CosFace and ArcFace, tested on ten digits. ± gives the 95% interval. "
-    + records.label("margins"),
+    "The claims of CosFace and ArcFace, tested with a small network on MNIST. "
+    + features.recorded("margins"),
 )
-show.source(topic.claims)
+show.source(topic.claims, folded="How the claims are computed")
 
 # %% [markdown]
-# The code above computes each claim. A margin of 0.1 changes accuracy by less than a point, if at
-# all, which [our rule](evidence.ipynb#the-rule-for-verdicts) calls "not supported here". Three seeds
-# cannot tell whether it lowers the spread. The papers train on thousands of people in hundreds of
-# dimensions, and are scored on people whom training never saw. [Unseen classes](unseen.ipynb#verdicts)
-# comes closer to that, and [Departures](departures.md#cosface-and-arcface) lists the differences.
+# A margin of 0.1 changes accuracy by less than a point, which
+# [our rule](evidence.ipynb#the-rule-for-verdicts) calls "not supported here". Three seeds cannot tell
+# whether it lowers the spread. [Departures](departures.md#cosface-and-arcface) lists how far this test
+# is from the papers'.
 #
 # ## Exercises
 #
-# **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on the weight
-# of its own class. What is the largest margin that it still meets, under each loss?
+# **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on its own.
+# What is the largest margin that it meets, under each loss?
 #
 # <details><summary>Solution</summary>
 #

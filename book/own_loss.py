@@ -10,11 +10,8 @@
 # # Your own loss
 #
 # How do you try a loss that the book does not have? **Write it as a function or a small class, and
-# pass it to the same trainer.** This chapter does that three times, with no edit to the package. A
-# loss that you define is never cached, so an edit to it always shows in the results.
-#
-# For a whole replication, with its own measure, recorded study and verdict, follow the worked example
-# in [Unknown images](unknowns.ipynb).
+# pass it to the same trainer.** Your loss is never cached, so an edit always shows in the results.
+# For a whole replication, with a study and a verdict, follow [Unknown images](unknowns.ipynb).
 
 # %% tags=["hide-input"]
 import torch
@@ -27,7 +24,7 @@ from lossbook.runs import table
 chapter = Chapter("own_loss", mnist.Config, osda.Config)
 topic = evidence.topic("features")  # book/studies/features.py
 
-# The names of this chapter's losses, as figures and tables show them.
+# Names for figures and tables.
 labels.LABELS.update(
     contrastive="Contrastive loss", proxy="Proxy loss", squared_error="Squared error"
 )
@@ -80,10 +77,9 @@ own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 # %% [markdown]
 # ## A loss with settings and weights
 #
-# For more than that, write a class, [as the book's own losses do](manual/api.md#your-own-feature-loss).
-# Its annotated attributes are its settings, and become columns of the results. `build` makes its
-# weights, which the optimiser trains. `scores` says how it classifies, so that accuracy can be
-# measured.
+# For these, write [a class](manual/api.md#your-own-feature-loss). Its annotated attributes are its
+# settings, and become columns of the results. `build` makes the weights that the optimiser trains,
+# and `scores` says how it classifies.
 #
 # This one learns a point $q_j$ for each class, a *proxy*, and scores a class by how near its proxy is
 # to the feature $x$. A lower temperature $T$ sharpens the probabilities:
@@ -114,7 +110,7 @@ own += mnist.train_all(p.configs(mnist.Config, loss=Proxy))
 # can set it and a [sweep](manual/sweeps.md) can vary it. `lossbook new NAME` starts a chapter for a
 # loss of your own.
 #
-# Now train softmax, center and triplet loss in the same way, and compare.
+# Now compare with three of the book's losses.
 
 # %%
 runs = []
@@ -138,17 +134,17 @@ chapter.table(
 )
 
 # %% [markdown]
-# Nothing ties the proxies to a ring, so a class may sit in the middle. The triplet and contrastive
-# losses have no classifier, so compare them by the [other measures](softmax.ipynb#measuring-the-spread).
-# The learning rate was chosen for the book's losses, so this is a first look, not a fair comparison.
+# The triplet and contrastive losses have no classifier, so compare them by the
+# [other measures](softmax.ipynb#measuring-the-spread). The learning rate was chosen for the book's
+# losses, so this is a first look, not a fair comparison.
 #
 # ## A boundary loss
 #
 # In open-set adaptation, a [boundary loss](boundary_losses.ipynb#adversarial-training) acts on $p$,
 # the probability that an image is of an unknown class. It takes the logits $z$ of $p$ and a target
-# value $t$, and returns one loss for each $z$. Any further argument with a default is a setting. The
-# usual loss is binary cross-entropy (BCE). Here we try the squared error $4 (p - t)^2$, whose gradient
-# fades as $p$ nears 0 or 1.
+# $t$, and returns one loss for each $z$. Any further argument with a default is a setting. In place of
+# the usual binary cross-entropy (BCE), we try the squared error $4 (p - t)^2$, whose gradient fades as
+# $p$ nears 0 or 1.
 
 
 # %%
@@ -177,10 +173,9 @@ chapter.table(
 results = chapter.results(runs + adapted)
 
 # %% [markdown]
-# Compare how well each loss separates known from unknown images. An image is called unknown when
-# that is its likeliest class, which can happen well below $p = 0.5$. So UNK can be far higher than
-# the right half of a histogram suggests. Before you call a new loss better, vary its weight, as
-# [we did for symmetric KL](osda_sensitivity.ipynb#a-fair-contest).
+# An image is called unknown when that is its likeliest class, which can happen well below $p = 0.5$.
+# So UNK can be far higher than the right half of a histogram suggests. Before you call a new loss
+# better, [vary its weight](osda_sensitivity.ipynb#a-fair-contest).
 #
 # ## Exercises
 #

@@ -10,14 +10,12 @@
 # # Softmax loss
 #
 # A classifier trained with softmax loss (cross-entropy) learns to tell classes apart. Does it also
-# put images of one class *close together*? That matters whenever its *features*, the numbers that
-# reach its last layer, are reused, as in face recognition, where a new face is matched to its
-# nearest neighbour.
+# put images of one class *close together*? That matters when we reuse its *features*, the numbers
+# that reach its last layer. Face recognition, for example, matches a new face to the nearest known one.
 #
 # It does not: **the classes separate, but each is widely spread.** [Wen et al.
-# (2016)](references.md#wen-et-al-2016) showed this with a digit classifier that has only two
-# features, so that every image is a point in the plane. This chapter repeats their picture on
-# MNIST, and measures the spread.
+# (2016)](references.md#wen-et-al-2016) showed this on MNIST's digits, with only two features, so
+# that every image is a point in the plane. We repeat their picture, and measure the spread.
 
 # %% tags=["hide-input"]
 import torch
@@ -64,13 +62,11 @@ p = chapter.check(globals())
 show.source(losses.SoftmaxLoss)
 
 # %% [markdown]
-# This is the code that trains, and its decorator only checks the input. We use no bias $b$, as in
-# Wen's pictures. Lengthening $x$ then multiplies every score by the same amount, and cannot change
-# which is highest. So **only the angle of a feature decides its class**, and each class occupies a
-# wedge with its tip at the origin.
+# Like Wen, we use no bias $b$. Lengthening $x$ then multiplies every score by the same amount, and
+# cannot change which is highest. So **only the angle of a feature decides its class**, and each class
+# occupies a wedge with its tip at the origin.
 #
-# Check the loss by hand on four classes, of which the third is true. Each prediction below costs
-# minus the log of its third entry.
+# Check the loss by hand on four classes, of which the third is true.
 
 # %%
 predictions = {
@@ -90,8 +86,8 @@ for name, probabilities in predictions.items():
 #
 # ## Each class becomes a petal
 #
-# Now train a network with this loss, and plot the feature of each image. `p` holds the chapter's
-# parameters, which [you can change](manual/running.md#in-jupyterlab).
+# Now train a small network. `p` holds the chapter's parameters, which
+# [you can change](manual/running.md#in-jupyterlab).
 
 # %%
 runs = mnist.train_all(p.configs(mnist.Config, loss="softmax", replay=p.demos))
@@ -107,28 +103,25 @@ chapter.figure(
 
 # %% [markdown]
 # In two dimensions, a well-trained network stretches each class into a *petal* that points away from
-# the origin. Compare the length of a petal with the gap between two petals near the origin: two
-# images of one class can be much further apart than two images of different classes.
-#
-# ## How the petals grow
+# the origin. Two images at opposite ends of one petal can be much further apart than two images of
+# different classes near the origin.
 
 # %% tags=["hide-input"]
 if p.demos:
     chapter.replay(
         runs[:1],
         "replay",
-        "Test features during training with softmax loss. Any background colour is the "
-        "class predicted there. " + topic.live(runs[:1]),
+        "Test features during training with softmax loss. Tints show the predicted class. "
+        + topic.live(runs[:1]),
     )
 
 # %% [markdown]
-# Look for two stages: the classes first find their directions, and then stretch along them. To keep
-# the training as a GIF, call `plots.replay.save_gif(runs[0], "softmax.gif")`.
+# Look for two stages: the classes first find their directions, and then stretch along them. For a GIF
+# of this, call `plots.replay.save_gif(runs[0], "softmax.gif")`.
 #
 # ## Measuring the spread
 #
-# The chapters on features share these measures, all taken on test images. Each one's column in
-# `results.csv` is in brackets.
+# These measures are taken on test images. Their names in `results.csv` are in brackets.
 #
 # | Measure | Meaning |
 # |---|---|
@@ -148,16 +141,14 @@ chapter.table(
 )
 
 # %% [markdown]
-# If the classes were tight clusters, the nearest class mean would do as well as the classifier. So
-# the gap between those two accuracies shows how much the spread matters.
+# If the classes were tight clusters, the nearest class mean would do as well as the classifier.
 #
 # ## With the paper's network
 #
-# The run above is *live*: it was trained when this page was built. Wen's network, LeNets++, has six
-# convolutions and is too slow for that, so its runs are [recorded](evidence.ipynb#the-studies). We
-# train it in two ways: for two epochs of our *short schedule*, and on the *authors' schedule*, which
-# is 10,000 steps of SGD. Most runs are repeated with several *seeds*, each of which fixes the first
-# weights and the order of the batches.
+# The run above is *live*: it was trained when this page was built. Wen's six-convolution network,
+# LeNets++, is too slow for that, so its runs are *recorded*. We train it for two epochs of our *short
+# schedule*, and on the *authors' schedule*, 10,000 steps of SGD. Most runs are repeated with several
+# *seeds*, which fix the initial weights and the order of the batches.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -175,14 +166,18 @@ chapter.figure(
     alt="Ten petals of 2-D features, on the authors' schedule and on the short one",
 )
 chapter.table(
-    stats.summary(stats.where(topic.by_training(), lam=0), ["training"], measures),
+    stats.summary(
+        stats.where(topic.by_training(), lam=0),
+        ["training"],
+        ["accuracy", "nearest_center_accuracy", "within_between"],
+    ),
     "measures_recorded",
-    "Softmax loss on MNIST, in every recorded training. The authors' schedule has one "
-    "seed. The others have three, and ± gives their 95% interval.",
+    "Test scores under softmax loss on MNIST. "
+    + topic.recorded("lenets_authors", "lenets", "small", "center_long"),
 )
 
 # %% [markdown]
-# Both schedules draw Wen's ten petals. In every row the nearest class mean does worse than the
+# Both schedules give Wen's ten petals. In every row the nearest class mean does worse than the
 # classifier, although with either network the gap is smaller after the longer training. The
 # authors' schedule is about ten times as long as ours, and yet its one run is the least accurate.
 #
@@ -190,22 +185,20 @@ chapter.table(
 
 # %% tags=["remove-input", "recorded"]
 chapter.table(
-    evidence.verdicts(topic.softmax_claims()),
+    evidence.verdicts(topic.softmax_claims()).drop(columns="tested on"),
     "verdicts",
-    "Wen et al.'s claims about softmax loss, on the short schedule. " + topic.THREE_SEEDS,
+    "Wen et al.'s claims, tested with LeNets++ on MNIST. " + topic.recorded("lenets"),
 )
-show.source(topic.softmax_claims)
+show.source(topic.softmax_claims, folded="How the claims are computed")
 
 # %% [markdown]
-# The code above computes the two claims from the recorded runs, and
-# [one rule](evidence.ipynb#the-rule-for-verdicts) turns each interval into a verdict.
-# [Departures](departures.md#center-loss) lists where we differ from the paper. The
-# [next chapter](center_loss.ipynb) adds a term that pulls each class together.
+# [One rule](evidence.ipynb#the-rule-for-verdicts) turns each interval into a verdict, and
+# [Departures](departures.md#center-loss) lists where we differ from the paper.
 #
 # ## Exercises
 #
-# **1.** Take the "right" prediction above, and double its scores, which is what doubling $x$ does.
-# What happens to its loss? What happens to the loss of the "badly wrong" one?
+# **1.** Doubling $x$ doubles its scores. What does that do to the loss of the "right" prediction
+# above, and of the "badly wrong" one?
 #
 # <details><summary>Solution</summary>
 #
@@ -230,7 +223,6 @@ show.source(topic.softmax_claims)
 # papermill book/softmax.ipynb out.ipynb -p epochs 0.2 -p seeds '[0,1]' -p out_dir out/short
 # ```
 #
-# Read the axes of `out/short/petals.png`. The petals are shorter, as the loss has had less time to
-# push the features outwards.
+# Shorter, as the axes of `out/short/petals.png` show. The loss has had less time to push them out.
 #
 # </details>

@@ -10,12 +10,11 @@
 # # The whole loop
 #
 # What does it take to train with [center loss](center_loss.ipynb) in your own code? Very little:
-# **one more term in the loss, and three lines that move the class centres.** This chapter writes
-# the network, the batches and the optimiser in one cell of plain PyTorch, and then shows the loop
-# that the rest of the book runs.
+# **one more term in the loss, and three lines that move the class centres.** Here is the whole of
+# it, in plain PyTorch.
 
 # %% tags=["hide-input"]
-from lossbook import evidence, losses, mnist, plots, show, stats
+from lossbook import evidence, losses, mnist, plots, show
 from lossbook.chapter import Chapter
 from lossbook.core import hardware
 
@@ -94,20 +93,18 @@ if __name__ == "__main__":
     train()
 
 # %% [markdown]
-# Each step has three parts. The first computes softmax loss plus λ times center loss, on 128 random
-# images. The second is the usual gradient step, with a learning rate that falls to zero. The third
-# moves the centre $c_j$ of each class towards its $n_j$ features in the batch,
-# [at the rate α](center_loss.ipynb#the-loss):
+# Each step has three parts. The first computes softmax loss plus λ times center loss. The second is
+# the usual gradient step, with a learning rate that falls to zero. The third moves the centre $c_j$
+# of each class towards its $n_j$ features in the batch, [at the rate α](center_loss.ipynb#the-loss):
 #
 # $$
 # c_j \leftarrow c_j - \alpha \, \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j} .
 # $$
 #
-# The optimiser is not given `centers`. It is a plain tensor, so no gradient moves it, and λ has no
-# effect on how fast it moves.
+# `centers` is a plain tensor that the optimiser never sees, so λ has no effect on how fast it moves.
 #
-# Check the third part by hand. Images of class 0 at $(2, 0)$ and $(4, 0)$ pull a centre at the
-# origin to $0.5 \cdot (6, 0) / 3 = (1, 0)$. The package's `CenterLoss` agrees.
+# Check the update by hand. Images at $(2, 0)$ and $(4, 0)$ pull a centre at the origin to
+# $0.5 \cdot (6, 0) / 3 = (1, 0)$. The package's `CenterLoss` agrees.
 
 # %%
 x, y = torch.tensor([[2.0, 0.0], [4.0, 0.0]]), torch.tensor([0, 0])
@@ -135,32 +132,25 @@ chapter.figure(
     + topic.live(runs[:1]),
     alt="A scatter plot of 2-D features by digit, with a centre for each",
 )
-chapter.table(
-    stats.summary(results, ["lam"], ["accuracy"]),
-    "accuracy",
-    "Test accuracy under center loss. " + topic.live(runs),
-)
 
 # %% [markdown]
 # ## The book's own loop
 #
-# Every other chapter on features trains through this function, from `lossbook/mnist/train.py`. It
-# has the same parts. The loss, here called the *objective*, moves any centres when it is called.
+# The other chapters on features train through this function. Its *objective* is the loss, which
+# moves any centres when it is called.
 
 # %% tags=["remove-input"]
 show.source(mnist.train.fit)
 
 # %% [markdown]
-# By default it trains a slightly deeper network with another optimiser,
-# [Muon](references.md#jordan-et-al-2024), which learns more in each epoch.
-# [A tour of the code](manual/code.md) follows one run from its settings to its measures.
+# By default it trains a slightly deeper network with [Muon](references.md#jordan-et-al-2024), an
+# optimiser that learns more in each epoch. [A tour of the code](manual/code.md) has the rest.
 #
 # ## Wen's network
 #
 # Several recorded studies use LeNets++, from [the paper on center loss](references.md#wen-et-al-2016).
 # It is deeper and wider, and has no BatchNorm. Its PReLU is a ReLU that learns a slope for negative
-# inputs. On a CPU, its convolutions are computed in
-# [a quicker way](manual/speed.ipynb#why-it-is-quick) that gives the same outputs.
+# inputs. On a CPU, we compute the same convolutions in [a quicker way](manual/speed.ipynb#why-it-is-quick).
 
 # %% tags=["remove-input"]
 show.source(mnist.networks.lenets_plus_plus)
@@ -198,7 +188,7 @@ show.source(mnist.networks.lenets_plus_plus)
 # papermill book/training_loop.ipynb out.ipynb -p lam 0 -p out_dir out/plain
 # ```
 #
-# The long petals of softmax loss return, with a centre in the middle of each. The centres follow the
-# features whatever λ is. Only the pull towards them is gone.
+# In the middle of each elongated class. The centres follow the features whatever λ is, and only the
+# pull towards them is gone.
 #
 # </details>

@@ -16,7 +16,7 @@
 #
 # On MNIST it works: **distances within classes shrink relative to those between classes**, and
 # accuracy is only a little below a classifier's. But training on the hardest triplets alone
-# collapses the features.
+# collapses the features to a point.
 
 # %% tags=["hide-input"]
 import torch
@@ -61,7 +61,7 @@ p = chapter.check(globals())
 # \max\big(0,\; d(a, p) - d(a, n) + m\big).
 # $$
 #
-# A batch holds a vast number of triplets, and most soon cost nothing. *Mining* chooses the ones to
+# A batch holds many triplets, and most soon cost nothing. *Mining* chooses the ones to
 # average over.
 #
 # | Mining | Mean over |
@@ -75,7 +75,6 @@ p = chapter.check(globals())
 
 # %%
 def plain_triplet_loss(x, labels, margin, mining):
-    # d[i, j] is the squared distance from i to j.
     d = (x[:, None] - x).square().sum(dim=2)
     images, costs = range(len(x)), []
     for a in images:
@@ -113,13 +112,12 @@ for rule in ("semi-hard", "all", "hardest"):
 # $$
 #
 # A binary search finds the first and the last of them, and a cumulative sum gives the second term.
-# No triplet is ever listed. This is the function that trains:
 
 # %% tags=["remove-input"]
 show.source(losses.triplet_loss)
 
 # %% [markdown]
-# The two forms should agree on any batch, in value and in gradient. Try them on random points.
+# On random points, the two forms agree in value and in gradient.
 
 # %%
 generator = torch.Generator().manual_seed(0)
@@ -136,7 +134,7 @@ for rule in ("semi-hard", "all", "hardest"):
 #
 # FaceNet scales every feature vector to unit length. In 2-D that leaves only a circle, on which ten
 # evenly spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ from their neighbours. So we also train
-# with `normalize = False`, which leaves the features free in the plane.
+# with features that are free in the plane.
 
 # %%
 configs = p.configs(mnist.Config, loss="triplet", replay=p.demos)
@@ -162,9 +160,8 @@ chapter.table(
 )
 
 # %% [markdown]
-# On a circle, a class can only be an arc with two neighbours. In the plane, nothing ties the classes
-# to a ring around the origin. With no classifier, we [measure](softmax.ipynb#measuring-the-spread)
-# accuracy by the nearest class mean, and by a vote of the five nearest training images (5-NN).
+# With no classifier, we [measure](softmax.ipynb#measuring-the-spread) accuracy by the nearest class
+# mean, and by a vote of the five nearest training images (5-NN).
 #
 # ## Three losses, side by side
 
@@ -175,13 +172,12 @@ if p.demos:
         [*mnist.train_all(earlier), run],
         "side_by_side",
         "Test features during training, from the same weights and on the same batches. "
-        "White dots are centres. " + topic.live([run]),
+        "White dots are the centres. " + topic.live([run]),
     )
 
 # %% [markdown]
 # [Softmax loss](softmax.ipynb) and [center loss](center_loss.ipynb) start with the same classifier,
-# so compare the directions that their classes take. Triplet loss has only distances to go by, and
-# finds an order of its own.
+# so compare the directions of their classes. Triplet loss has only distances to go by.
 #
 # ## Positive and negative pairs
 
@@ -196,17 +192,16 @@ if run.status != "diverged":
     )
 
 # %% [markdown]
-# Look at the overlap. Once the two histograms separate, a single threshold on distance answers "are
-# these two of the same class?", which is how FaceNet verifies a face.
+# Once the two histograms separate, one threshold on distance tells whether two images are of the same
+# class. That is how FaceNet verifies a face.
 #
 # ## Why hardest mining collapses
 #
 # The hardest triplets look the most instructive. But early in training, an anchor's farthest
 # positive is nearly always further than its nearest negative, so $d(a,p) - d(a,n) > 0$. The
 # quickest way to lower that difference is to shrink *all* distances. In the end every image is at
-# one point, the loss equals the margin, and the gradient is zero.
-#
-# A semi-hard triplet has $d(a,p) - d(a,n) < 0$, so shrinking would only raise its cost.
+# one point, the loss equals the margin, and the gradient is zero. A semi-hard triplet has
+# $d(a,p) - d(a,n) < 0$, so shrinking would only raise its cost.
 
 # %% tags=["hide-input"]
 if p.demos:
@@ -223,9 +218,9 @@ if p.demos:
     )
 
 # %% [markdown]
-# A loss that stays flat at the margin is the sign of collapse. The axes zoom in on whatever is left,
-# so read the span under a collapsed panel. We mark a run as *collapsed* when more than an eighth of
-# the pairs from different classes are closer than a tenth of the margin.
+# A loss that stays flat at the margin is the sign of collapse. We mark a run as *collapsed* when over
+# an eighth of the pairs from different classes are closer than a tenth of the margin. Its axes zoom in
+# on what is left.
 #
 # ## Margin and mining, across seeds
 
@@ -233,7 +228,8 @@ if p.demos:
 chapter.table(
     stats.summary(records.table("triplet_mining"), ["mining", "margin"], measures),
     "mining",
-    "Triplet loss on the unit circle: small network on MNIST. " + topic.THREE_SEEDS,
+    "Triplet loss on the unit circle: small network on MNIST. "
+    + topic.recorded("triplet_mining"),
 )
 
 # %% [markdown]
@@ -242,10 +238,9 @@ chapter.table(
 # Averaging over all triplets is less accurate than semi-hard mining with each seed, and far less
 # with one of them.
 #
-# ## The three losses on one network
+# ## With a larger network
 #
-# This [recorded study](evidence.ipynb#the-studies) gives every loss the same seeds, two epochs and
-# the same network: LeNets++, from the paper on center loss.
+# Here every loss trains LeNets++, from the paper on center loss, with the same seeds.
 
 # %% tags=["hide-input", "recorded"]
 three = [run for run in records.load("lenets") if run.settings.get("lam", 0) in (0, 0.1)]
@@ -254,35 +249,33 @@ chapter.figure(
     "three_losses",
     caption="Test features of LeNets++ on MNIST, 2 epochs, seed 0. Recorded in the study "
     "lenets.",
-    alt="Softmax draws petals, center loss draws dots on a ring, and triplet loss draws arcs on "
-    "the circle or blobs in the plane",
+    alt="Petals under softmax, dots under center loss, and arcs or blobs under triplet loss",
 )
 named = table(run.described(loss=run.name) for run in three)
 chapter.table(
     stats.summary(named, ["loss"], ["accuracy", *measures]),
     "three_losses",
-    "LeNets++ on MNIST, 2 epochs. Triplet loss has no classifier. " + topic.THREE_SEEDS,
+    "Test scores of LeNets++ on MNIST, 2 epochs. " + topic.recorded("lenets"),
 )
 
 # %% [markdown]
-# Nearest-centre accuracy is unfair to the elongated classes of softmax loss, so compare by 5-NN
-# accuracy too. On that measure triplet loss is a little behind, and more so in the plane. But the
-# losses differ far more in the shape of the classes than in accuracy.
+# Nearest-centre accuracy is unfair to the elongated classes of softmax loss. By 5-NN accuracy, triplet
+# loss is a little behind, and more so in the plane.
 #
-# The run in the plane has a quarter of the others' learning rate, which may be why it is behind. A
-# semi-hard triplet always costs less when every distance grows, and LeNets++ has no normalisation
-# layer, so at a higher rate its features grow without bound.
+# The run in the plane has a quarter of the others' learning rate, which may be why. At a higher rate
+# its features grow without bound: a semi-hard triplet costs less when every distance grows, and
+# LeNets++ has no normalisation layer to stop that.
 #
 # ## Judging the claim
 #
-# FaceNet's claim is that distances fall within classes and grow between them. Here are both.
+# FaceNet claims that distances fall within classes and grow between them.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     topic.pair_distances(),
     "pair_distances",
-    "Mean squared distance between two test images, within a class and between classes, "
-    "before and after training. LeNets++ on MNIST, recorded in the study lenets.",
+    "Mean squared distance between test images, within and between classes, before and "
+    "after training LeNets++ on MNIST. Recorded in the study lenets.",
 )
 
 # %% [markdown]
@@ -290,23 +283,21 @@ chapter.table(
 # together, so the distances within classes *rise*, with every seed. On the circle they rise with one
 # seed, and the mean distance between classes ends nearly the same for any balanced layout.
 #
-# So we judge the claim in a way that ignores scale: by the distance within classes divided by the
-# distance between them. We made this rule after we had seen the first results.
+# So, after seeing the first results, we chose to judge the ratio of the two, which ignores scale.
 #
 # ## Verdicts
 
 # %% tags=["remove-input", "recorded"]
 chapter.table(
-    evidence.verdicts(topic.triplet_claims()),
+    evidence.verdicts(topic.triplet_claims()).drop(columns="tested on"),
     "verdicts",
-    "FaceNet's claim about triplet loss. " + topic.THREE_SEEDS,
+    "FaceNet's claim, tested with LeNets++ on MNIST. " + topic.recorded("lenets"),
 )
-show.source(topic.triplet_claims)
+show.source(topic.triplet_claims, folded="How the claims are computed")
 
 # %% [markdown]
-# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
-# verdict. FaceNet works on faces, in many dimensions, so these runs show only the mechanism: see
-# [Departures](departures.md#triplet-loss).
+# [One rule](evidence.ipynb#the-rule-for-verdicts) gives each verdict. FaceNet works on faces, in many
+# dimensions, so these runs show only the mechanism: see [Departures](departures.md#triplet-loss).
 #
 # ## Exercises
 #

@@ -9,12 +9,11 @@
 # %% [markdown]
 # # Classes that training never saw
 #
-# A classifier gets its ten digits right without compact features, so why want them? Center loss
-# ([Wen et al., 2016](references.md#wen-et-al-2016)), triplet loss
-# ([Schroff et al., 2015](references.md#schroff-et-al-2015)), [CosFace and ArcFace](margins.ipynb)
-# were all made to recognise faces, and the people to be recognised are not in the training set. Two
-# pictures count as one person if their features are close. So the papers' real claim is that their
-# losses beat [softmax loss](softmax.ipynb) on *classes that training never saw*.
+# A classifier does not need compact features, so why want them? [Center loss](center_loss.ipynb),
+# [triplet loss](triplet.ipynb), [CosFace and ArcFace](margins.ipynb) were all made to recognise the
+# faces of people who are not in the training set. Two pictures count as one person if their features
+# are close. So the papers' real claim is that their losses beat [softmax loss](softmax.ipynb) on
+# *classes that training never saw*.
 #
 # We test that on Omniglot ([Lake et al., 2015](references.md#lake-et-al-2015)), which has many
 # handwritten characters and only 20 drawings of each. **On its published test, none of the four
@@ -38,9 +37,7 @@ live = evidence.topic("features").live
 losses = ["softmax", "center", "triplet", "cosface", "arcface"]  # the losses to compare
 dataset = "omniglot"  # omniglot, or the path of class folders or an .npz
 size = 32  # the side to which images are resized, in pixels
-augment = (
-    None  # flip_crop or distort; None distorts Omniglot, and leaves other data alone
-)
+augment = None  # flip_crop or distort; None distorts Omniglot, and no other data
 network = "conv4"  # conv4, small, lenets++ or resnet
 width = 64  # the number of feature dimensions
 steps = 400  # batches to train on
@@ -57,9 +54,9 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The task
 #
-# In a *one-shot task*, you are shown one example of each of several new classes, and must match
-# further images to them. A network $f$ answers with no further training. It gives the test image $x$
-# to the nearest of the examples $e_j$:
+# In a *one-shot task*, you see one example $e_j$ of each of several new classes, and must match
+# further images to them. With no more training, a network $f$ matches the test image $x$ to the
+# nearest example:
 #
 # $$
 # \hat y = \operatorname*{arg\,min}_j \; d\big(f(x), f(e_j)\big),
@@ -85,9 +82,9 @@ print(f"one-shot error: {measures.one_shot_error([distances]):.1f}%")
 # %% [markdown]
 # ## Training the losses
 #
-# Every loss trains the same network, from the same first weights, on the same batches. The data is
-# Omniglot, unless you pass [your own](manual/data.md#your-own-data-set) as `dataset`. If yours has no
-# test set of new classes, a third of its classes is held out.
+# Every loss trains the same four-layer network, from the same weights and on the same batches. You can
+# pass [your own data](manual/data.md#your-own-data-set) as `dataset`. If it has no test set of new
+# classes, a third of its classes is held out.
 
 # %%
 runs = unseen.train_all(p.configs(unseen.Config))
@@ -101,19 +98,19 @@ if shown and runs[0].data.test.images.ndim == 4:  # Feature vectors have no pict
         "mistakes",
         caption="Part of a one-shot task, as the network sees it, and some mistakes, one "
         f"to a column. Loss: {label(shown[0].name)}. " + live(shown),
-        alt="Examples above their test images, then wrongly matched images above the "
-        "examples that they were taken for",
+        alt="Rows of examples and test images, then of mistakes and their matches",
     )
 
 # %% [markdown]
 # ## Same or different?
 #
-# The face papers ask a harder question, *verification*: are these two pictures of one person? There
-# is no list of candidates now. A pair is accepted if its distance is below a threshold, which must
-# serve every class. Raising the threshold traces the *ROC curve*: the share of matching pairs that
-# are accepted (the true accept rate, TAR) against the share of other pairs (the false accept rate,
-# FAR). *Pair AUROC*, the area under it, is how often a matching pair is closer than another pair. The
-# *equal error rate* (EER) is the FAR at which the same share of matching pairs is rejected.
+# The face papers ask a harder question, *verification*: are these two pictures of one person? A pair
+# is accepted if its distance is below a threshold, which must serve every class.
+#
+# - The *true accept rate* (TAR) is the share of matching pairs that are accepted, and the *false
+#   accept rate* (FAR) is that of other pairs. Raising the threshold traces the *ROC curve* of the two.
+# - *Pair AUROC*, the area under it, is how often a matching pair is closer than another pair.
+# - The *equal error rate* (EER) is the FAR at which the same share of matching pairs is rejected.
 
 # %% tags=["hide-input"]
 if shown:
@@ -132,25 +129,23 @@ chapter.table(
 )
 
 # %% [markdown]
-# First compare each loss with the *raw inputs*: the cosine distance between the centred inputs
-# themselves, with no network. A network trained on few classes can do worse than that. Then look at
-# the left of the plot, which matters most in practice: a phone that unlocks by face must let few
-# strangers in. Do not rank the losses from one seed: the studies below show how much a score moves.
+# The baseline, *raw inputs*, is the cosine distance between the centred inputs, with no network. A
+# network trained on few classes can do worse than that. The left of the plot matters most: a phone
+# that unlocks by face must let few strangers in.
 #
 # ## The studies on Omniglot
 #
-# The rest of this page uses [recorded](evidence.ipynb#the-studies) runs, on three separate sets of
-# alphabets.
+# One seed cannot rank the losses, so the rest of this page uses recorded runs, on three separate sets
+# of alphabets.
 #
 # | Used to | Alphabets | One-shot tasks |
 # |---|---|---|
 # | Train | Balinese, Early Aramaic, Greek, Korean, Latin: 136 characters | None |
 # | Choose settings | The *tuning alphabets*, Katakana, Sanskrit and Tagalog: 106 characters | 600 that we drew, which give the *tuning error* |
-# | Test | Others | Lake's 20 published tasks of 20 characters each: 400 trials |
+# | Test | Others | Lake's 20 published tasks of 20 characters each: 400 *trials* |
 #
 # Five alphabets are few to train on, so each quarter turn and mirror image of a character counts as
 # a class of its own. Each drawing is centred and scaled, and distorted a little whenever it is used.
-# The network has four convolutions and 64 features.
 
 # %% tags=["hide-input"]
 chapter.figure(
@@ -161,19 +156,19 @@ chapter.figure(
 )
 
 # %% [markdown]
-# A loss that got more tuning would look better for it. So each had six trials of 400 steps, scored on
-# the tuning alphabets alone, by both distances. The best trial of each loss gives its default
-# settings, which were fixed before any network saw the test.
+# A loss that got more tuning would look better for it. So each got six tuning runs of 400 steps,
+# scored by both distances. Its best run gives its default settings, which were fixed before any
+# network saw the test.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     topic.best_trials(),
     "best_trials",
-    "The best tuning trial of each loss on Omniglot. The last three have features of unit "
+    "The best tuning run of each loss on Omniglot. The last three have features of unit "
     "length, which both distances rank alike. " + records.label("unseen_tuning"),
 )
 show.folded_tables(
-    "All the tuning trials",
+    "All the tuning runs",
     {
         "Tuning error (%) after 400 steps, by each distance.": topic.trials(),
         "Tuning error (%) after longer training, one seed.": topic.length_trials(),
@@ -183,9 +178,8 @@ show.folded_tables(
 # %% [markdown]
 # ## Do the losses beat softmax?
 #
-# The main study has 20 seeds of each loss at 1,200 steps. We settled on 20 after the first five, and
-# added no more. A shorter study has five seeds at 400 steps. For the longest, the tuning alphabets chose
-# 2,400 steps over 4,000, and softmax and center loss then got ten seeds each.
+# The main study has 20 seeds of each loss at 1,200 steps. We fixed that number after seeing the first
+# five. For the longest study, the tuning alphabets chose 2,400 steps over 4,000.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -209,48 +203,44 @@ chapter.figure(
 
 # %% [markdown]
 # At 400 steps, five seeds cannot tell any loss from softmax on the published test. At 1,200 steps,
-# twenty seeds can say more. Center loss and ArcFace are level with softmax, and any gain is less than
-# one point. Triplet loss is behind, although its classes are by far the most compact, and CosFace is
-# just behind too.
+# center loss and ArcFace are level with softmax, and any gain is less than one point. Triplet loss is
+# behind, although its classes are by far the most compact, and CosFace is just behind too.
 #
 # Some results favour the papers. At 1,200 steps, CosFace and ArcFace are ahead on the tuning
 # alphabets, by less than a point, and ArcFace has a slightly higher pair AUROC than softmax. At 2,400
 # steps, center loss has the higher pair AUROC, and the lower error on both sets of alphabets, but both
-# intervals for the error just include zero. Among so many intervals, one may miss zero by chance.
+# intervals for the error just include zero. With so many comparisons, one may look
+# significant by chance.
 #
 # On the tuning alphabets, going from 400 steps to 1,200 gains more than any change of loss. Going on
 # to 2,400 gains little there, and nothing clear on the test.
 #
 # ## Beside the published results
 #
-# Those intervals cover the randomness of training, and not that of the test, as every seed meets the
-# same 400 trials. On another 400, an error of $e$ percent would move by about
-# $\sqrt{e\,(100 - e) / 400}$ points, its *sampling error*. The tuning alphabets hold many more
-# drawings, but they chose the settings, so they flatter every loss a little.
+# Our intervals cover the randomness of training, but every seed meets the same 400 trials. On another
+# 400, an error of $e$ percent would move by about $\sqrt{e\,(100 - e) / 400}$ points, its *sampling
+# error*. The tuning error rests on more drawings, but it chose the settings, so it is a little optimistic.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     topic.beside_published(),
     "published",
     "One-shot error on Omniglot's 400 published trials. Rows not marked as ours are from "
-    "Lake et al. (2015). Our networks are those of the longest study, and ± gives the "
-    "95% interval over seeds. " + records.label(topic.JUDGED[-1]),
+    "Lake et al. (2015). ± gives the 95% interval. " + records.label(topic.JUDGED[-1]),
 )
 
 # %% [markdown]
-# People, and Lake's own model BPL, have lower errors than either of our losses. But center loss is
-# within one sampling error of people, and of BPL on the same five alphabets. (BPL, or Bayesian
-# program learning, uses the pen strokes as well as the pictures.)
+# People, and Lake's own model BPL, have lower errors than either of our losses. (Bayesian program
+# learning also uses the pen strokes.) But center loss is within one sampling error of people, and of
+# BPL on the same five alphabets.
 #
-# Our networks are far ahead of Lake's convolutional network, even
-# when that has 30 alphabets to train on. Center loss gets no credit for that, since softmax does it
-# too. Centring and scaling each drawing may be part of the reason: with no network at all, it beats
-# the Hausdorff distance, which also compares two drawings directly.
+# Both our losses are far ahead of Lake's convolutional network, even when that has 30 alphabets to
+# train on. Centring and scaling each drawing may be part of the reason: with no network at all, it
+# beats the Hausdorff distance, which also compares two drawings directly.
 #
 # ## The weight and the width
 #
-# Two more studies keep to center loss. One varies its weight λ, and the other the number of
-# features.
+# Two more studies vary the weight λ of center loss, and the *width*, or number of features.
 
 # %% tags=["hide-input", "recorded"]
 for study, setting, words in [
@@ -272,28 +262,26 @@ for study, setting, words in [
 # %% [markdown]
 # A larger λ does make the *unseen* characters more compact: their
 # [within / between spread](softmax.ipynb#measuring-the-spread) falls. But the error shows no clear
-# fall, and at λ = 1 it rises sharply. A network can also make classes compact by discarding detail,
-# which it then lacks for telling new characters apart.
+# fall, and at λ = 1 it rises sharply. A network can make classes compact by discarding detail that
+# it would need to tell new characters apart.
 #
-# The width matters far more than the loss. Two features are enough for ten digits, but here they get
-# most trials wrong. The pictures of the earlier chapters show how a loss works, in a space that
-# nobody would use for faces.
+# The width matters far more than the loss. Two features are enough for the ten digits of the earlier
+# chapters, but here they get most trials wrong.
 #
 # ## Verdicts
 
 # %% tags=["remove-input", "recorded"]
 chapter.table(
-    evidence.verdicts(topic.claims()),
+    evidence.verdicts(topic.claims()).drop(columns="tested on"),
     "verdicts",
-    "The face papers' claim, on Omniglot's published test. ± gives the 95% interval. "
-    + records.label(*topic.JUDGED),
+    "The face papers' claim, tested with a four-layer network on Omniglot's published trials. "
+    "± gives the 95% interval. " + records.label(*topic.JUDGED),
 )
-show.source(topic.against_softmax, topic.claims)
+show.source(topic.against_softmax, topic.claims, folded="How the claims are computed")
 
 # %% [markdown]
-# The code above computes each claim, and [one rule](evidence.ipynb#the-rule-for-verdicts) gives its
-# verdict. None of this shows that the papers were right or wrong about faces. We have a few thousand
-# drawings, a tiny network, and a softmax baseline that got as much tuning as the other losses. See
+# [One rule](evidence.ipynb#the-rule-for-verdicts) gives each verdict. A tiny network on a few thousand
+# drawings cannot show that the papers were right or wrong about faces: see
 # [Departures](departures.md#unseen-classes).
 #
 # ## Exercises
@@ -313,7 +301,7 @@ show.source(topic.against_softmax, topic.claims)
 # ```
 #
 # As drawn, thin strokes seldom overlap, and most trials go wrong. Centring and scaling removes more
-# than half of those mistakes, which is enough to beat the published Hausdorff distance.
+# than half of those mistakes.
 #
 # </details>
 #
@@ -338,6 +326,6 @@ show.source(topic.against_softmax, topic.claims)
 # papermill book/unseen.ipynb out.ipynb -p losses center -p width 2 -p distance euclidean
 # ```
 #
-# A little, but most trials still go wrong. The trouble is the width, and no distance mends it.
+# A little, but most trials still go wrong. The trouble is the width.
 #
 # </details>

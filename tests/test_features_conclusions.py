@@ -30,7 +30,10 @@ def holds_zero(difference):
 
 
 def test_the_seeds_are_as_many_as_the_captions_say():
-    says("center_lambda", "three seeds at λ = 0.001 and λ = 1, and one seed at the other values")
+    says(
+        "center_lambda",
+        "over three seeds. The authors' schedule has one seed at λ = 0, 0.01 and 0.1",
+    )
     seeds = features.by_training().groupby(["training", "lam"]).seed.nunique()
     assert seeds[AUTHORS].to_dict() == {0: 1, 0.001: 3, 0.01: 1, 0.1: 1, 1: 3}
     assert set(seeds.drop(AUTHORS)) == {3}
@@ -102,7 +105,7 @@ def test_center_loss_on_the_authors_schedule():
 def test_lambda_changes_the_shape():
     says("center_lambda", "Classes get tighter as λ grows, even relative to the distance between")
     assert verdicts(features.lambda_claims()) == ["replicated"] * 4
-    says("center_lambda", "the mean within / between spread falls at every step of λ")
+    says("center_lambda", "the mean within / between spread falls each time that λ rises")
     says("center_lambda", "For LeNets++ it is lower on the authors' schedule throughout")
     ratio = means().within_between
     for training in features.TRAININGS:
@@ -112,7 +115,7 @@ def test_lambda_changes_the_shape():
 
 
 def test_the_pictured_seed_is_the_most_flattering():
-    says("center_lambda", "it is the tightest at both ends of the figure")
+    says("center_lambda", "at λ = 0.001 and at λ = 1, it is the tightest of the three seeds")
     for runs in features.extremes(*features.TRAININGS[AUTHORS]):
         assert by_seed(runs, "within_between").idxmin() == 0
 
@@ -206,7 +209,7 @@ def test_a_large_margin():
     assert len(gains) == 8
     assert max(gains, key=gains.get) == ("arcface", 0.35)
 
-    says("margins", "with every seed at the two largest, and ArcFace with one seed at the largest")
+    says("margins", "with every seed at 0.35 and 0.5, and for ArcFace with one seed at 0.5")
     assert all((gain("cosface", margin) < -1).all() for margin in (0.35, 0.5))
     assert sum(gain("arcface", 0.5) < 0) == 1
     says("margins", "Each class stays narrow, so the spread does not show the failure")

@@ -102,13 +102,17 @@ def means():
     return table("unknowns").groupby(["width", "loss"]).mean(numeric_only=True)
 
 
-gains = cache(topic.gains)
+scored, all_gains = cache(topic.scored), cache(topic.gains)
 NEAR, FAR = "Near unknowns", "Far unknowns"
 COMPACT = ["center", "triplet", "cosface"]
 
 
+def gains(width, kind):
+    return all_gains()[f"{kind}, width {width}"]
+
+
 def ahead(width, kind, losses):
-    found = gains(width)[kind]
+    found = gains(width, kind)
     return [loss for loss in losses if found[loss].mean > found[loss].half]
 
 
@@ -116,7 +120,7 @@ def test_compact_features_are_not_enough():
     says("unknowns", "all have a lower spread than softmax, at both widths")
     for width in topic.WIDTHS:
         for loss in COMPACT:
-            mean, half = topic.against_softmax(loss, width, "within_between").difference
+            mean, half = topic.against_softmax(scored(), loss, width, "within_between").difference
             assert mean + half < 0
 
     says("unknowns", "only center loss clearly beats softmax, and only on letters")
@@ -127,7 +131,7 @@ def test_compact_features_are_not_enough():
 
 
 def test_the_losses_on_the_circle_reject_worst():
-    says("unknowns", "In the plane, the two most compact losses reject worst")
+    says("unknowns", "in the plane, the two most compact losses reject worst")
     plane = means().loc[2]
     assert set(plane.within_between.nsmallest(2).index) == {"triplet", "cosface"}
     for kind in ("near", "far"):
@@ -138,7 +142,7 @@ def test_the_losses_on_the_circle_reject_worst():
     says("unknowns", "they recover most of that gap, but do not get ahead")
     for kind in (NEAR, FAR):
         for loss in ("triplet", "cosface"):
-            narrow, wide = gains(2)[kind][loss], gains(32)[kind][loss]
+            narrow, wide = gains(2, kind)[loss], gains(32, kind)[loss]
             assert narrow.mean + narrow.half < -3
             assert narrow.mean / 2 < wide.mean < 0
 
@@ -151,28 +155,22 @@ def test_objectosphere_gains_on_letters_and_mostly_from_the_background():
     says("unknowns", "is less compact than softmax, and rejects letters best at both widths")
     says("unknowns", "The control at λ = 0 has most of Objectosphere's gain on letters")
     for width in topic.WIDTHS:
-        spread, far = means().within_between[width], gains(width)[FAR]
+        spread, far = means().within_between[width], gains(width, FAR)
         assert spread["objectosphere"] > spread["softmax"]
         assert max(far, key=far.get) == "objectosphere"
         assert far["entropic"].mean > 0.75 * far["objectosphere"].mean
 
 
 def test_unknowns_1(solution):
-    with_none, with_bias = solution.numbers()
-    assert with_none == pytest.approx(math.log(6))
-    assert with_bias > with_none + 1
-
-
-def test_unknowns_2(solution):
     data = topic.digits_and_drawings
     [run] = solution.runs(mnist, loss=topic.Objectosphere, dataset=data)
     assert (run.settings["xi"], run.settings["lam"], run.status) == (50, 1e-4, "ok")
     assert np.median(np.linalg.norm(topic.groups(run)["known"], axis=1)) < 40
 
 
-def test_unknowns_3(solution):
+def test_unknowns_2(solution):
     assert "replicated" in solution.printed()
     gain = solution.numbers()[-2]
-    assert gain > topic.against_softmax("center", 32, "near").difference.mean + 1
+    assert gain > topic.against_softmax(scored(), "center", 32, "near").difference.mean + 1
     softmax = where(table("unknowns"), loss="softmax", width=32)
     assert stats.by_seed(softmax, "near_distance").mean() < softmax.near_probability.mean()

@@ -60,14 +60,14 @@ def test_the_results_that_favour_the_papers():
 
 
 def test_the_longest_training():
-    says("unseen", "chose 2,400 steps over 4,000, and softmax and center loss then got ten seeds")
+    says("unseen", "the tuning alphabets chose 2,400 steps over 4,000")
     long, longest = records.table("unseen_long"), records.table("unseen_longest")
     assert longest.groupby(["loss", "steps"]).seed.nunique().to_dict() == {
         (loss, 2400): 10 for loss in topic.PAIR
     }
     says("unseen", "center loss has the higher pair AUROC, and the lower error on both sets")
     says("unseen", "both intervals for the error just include zero")
-    says("report", "At 2,400 steps center loss is ahead on average, and ranks pairs better")
+    says("report", "At 2,400 steps center loss is ahead on average")
     says("report", "its interval for the error just includes zero")
     assert behind("unseen_longest", "pair_auroc")["center"][0] > 0
     for measure in topic.ERRORS:

@@ -202,7 +202,11 @@ NETWORKS = {
     "resnet": "small ResNet",
     "head": "one hidden layer",
 }
-THREE_SEEDS = "Recorded with three seeds, and ± gives the 95% interval."
+
+
+def recorded(*studies):
+    """The end of a caption: what ± means, and which studies, of how many seeds, are shown."""
+    return "± gives the 95% interval. " + records.label(*studies)
 
 
 def seeds_of(runs):

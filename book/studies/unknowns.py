@@ -22,11 +22,7 @@ from lossbook.mnist.measures import auroc
 # The data
 
 NO_CLASS = -100
-KNOWN, IMAGES, BACKGROUND = (
-    6,
-    18_000,
-    3000,
-)  # Known digits, training images, and drawings.
+KNOWN, IMAGES, BACKGROUND = 6, 18_000, 3000  # Digits, training images and drawings.
 
 
 def known_digits(seed):
@@ -88,9 +84,8 @@ def with_background(train, test):
     """Drawings take the place of some digits, so that every loss trains for as many steps."""
     images, labels = train[: IMAGES - BACKGROUND]
     no_class = torch.full([BACKGROUND], NO_CLASS)
-    return TensorDataset(
-        torch.cat([images, drawings()]), torch.cat([labels, no_class])
-    ), test
+    mixed = torch.cat([images, drawings()]), torch.cat([labels, no_class])
+    return TensorDataset(*mixed), test
 
 
 def digits_and_drawings(seed):
@@ -135,8 +130,8 @@ class Entropic(Objectosphere):
 
 
 @torch.no_grad()
-def doubts(run, features):
-    """For each way to score, a number for each image that should be high if it is unknown."""
+def unknown_scores(run, features):
+    """Two scores for each image, which should be high if it is unknown."""
     x, means = torch.from_numpy(features), torch.from_numpy(run["class_means"])
     found = {"distance": torch.cdist(x.double(), means.double()).amin(dim=1).numpy()}
     if (scores := run.objective.scores(x)) is not None:
@@ -145,18 +140,18 @@ def doubts(run, features):
 
 
 def groups(run):
-    """The features of the known test digits, of the other test digits, and of the letters."""
+    """The features of the known test digits, of the others, and of the letters."""
     x, has_class = run["test_features"], run["test_labels"] != NO_CLASS
     return {"known": x[has_class], "near": x[~has_class], "far": run.embed(letters())}
 
 
 def rejection(run):
-    """For near and far unknowns: the AUROC by each score, and their length over the known's."""
+    """For each kind of unknown: its AUROC by each score, and its relative length."""
     features = groups(run)
     length = {name: np.linalg.norm(x, axis=1).mean() for name, x in features.items()}
-    of_known, found = doubts(run, features["known"]), {}
+    of_known, found = unknown_scores(run, features["known"]), {}
     for kind in ("near", "far"):
-        for score, of_unknown in doubts(run, features[kind]).items():
+        for score, of_unknown in unknown_scores(run, features[kind]).items():
             found[f"{kind}_{score}"] = auroc(of_known[score], of_unknown)
         found[f"{kind}_length"] = length[kind] / length["known"]
     return found
@@ -251,17 +246,22 @@ STUDIES = {"unknowns_tuning": tuning, "unknowns": study}
 # The claims
 
 
-def against_softmax(loss, width, measure):
-    """`near` and `far` are the AUROC by whichever score tuning chose for each loss."""
-    runs, sides = records.table("unknowns"), []
-    for name in (loss, "softmax"):
-        rows, (_, score) = stats.where(runs, loss=name, width=width), TUNED[name, width]
-        sides.append(rows.assign(near=rows[f"near_{score}"], far=rows[f"far_{score}"]))
+def scored():
+    """The study's runs. `near` and `far` are the AUROC by the score that tuning chose."""
+    runs, parts = records.table("unknowns"), []
+    for (loss, width), (_, score) in TUNED.items():
+        rows = stats.where(runs, loss=loss, width=width)
+        parts.append(rows.assign(near=rows[f"near_{score}"], far=rows[f"far_{score}"]))
+    return pd.concat(parts)
+
+
+def against_softmax(runs, loss, width, measure):
+    sides = [stats.where(runs, loss=name, width=width) for name in (loss, "softmax")]
     return compare(*sides, measure)
 
 
 def claims():
-    unknowns = {"near": "unknown digits", "far": "letters"}
+    runs, unknowns = scored(), {"near": "unknown digits", "far": "letters"}
     names = {"center": "Center loss", "triplet": "Triplet loss", "cosface": "CosFace"}
     for loss, name in (names | {"objectosphere": "Objectosphere"}).items():
         width = 2 if loss == "objectosphere" else 32
@@ -269,7 +269,7 @@ def claims():
             yield Claim(
                 f"{name} rejects {images} better than softmax",
                 "AUROC is {first}%, and {second}% under softmax",
-                against_softmax(loss, width, kind),
+                against_softmax(runs, loss, width, kind),
                 sign=+1,
                 accuracy=True,
                 setting=f"Small network on six MNIST digits, {width}-D features",
@@ -279,7 +279,7 @@ def claims():
         yield Claim(
             f"Objectosphere gives {images} shorter features than softmax does",
             "Their mean length is {first} of the known digits', and {second} under softmax",
-            against_softmax("objectosphere", 2, f"{kind}_length"),
+            against_softmax(runs, "objectosphere", 2, f"{kind}_length"),
             sign=-1,
             setting="Small network on six MNIST digits, 2-D features",
             studies=["unknowns"],
@@ -294,6 +294,8 @@ CLAIMS = {"unknowns": claims}
 LABELS |= {
     "objectosphere": "Objectosphere",
     "entropic": "Objectosphere at λ = 0",
+    "near": "Near AUROC (%)",
+    "far": "Far AUROC (%)",
     "near_probability": "Near, by probability (%)",
     "near_distance": "Near, by distance (%)",
     "far_probability": "Far, by probability (%)",
@@ -301,22 +303,25 @@ LABELS |= {
     "near_length": "Near / known length",
     "far_length": "Far / known length",
 }
+AUROCS = ["near_probability", "near_distance", "far_probability", "far_distance"]
 GROUPS = {"known": "Known digits", "near": "Near unknowns", "far": "Far unknowns"}
 
 
 @plots.style.styled
-def examples(seed, count=12):
+def examples(seed, count=12, width=plots.style.WIDTH):
     """A row of images of each kind."""
     images, labels = digits(seed)[1][:]
     rows = {
         GROUPS["known"]: images[labels != NO_CLASS],
         GROUPS["near"]: images[labels == NO_CLASS],
         GROUPS["far"]: letters(),
-        "Background": drawings()[:: BACKGROUND // count],
+        "Background": drawings()[::250],
     }
     tiles = np.stack([row[:count, 0] for row in rows.values()])
     tiles = np.pad(tiles, [(0, 0), (0, 0), (3, 3), (3, 3)])
-    figure, [axes] = plots.style.panels(1, height=1.5)
+    figure = plots.style.page(1.6, width)
+    figure.for_phones = lambda: examples(seed, 5, plots.style.PHONE_WIDTH)
+    axes = figure.add_subplot()
     axes.imshow(np.vstack([np.hstack(row) for row in tiles]), "gray_r")
     axes.set_xticks([])
     axes.set_yticks(34 * (np.arange(len(rows)) + 0.5), rows)
@@ -355,20 +360,30 @@ def choices():
             chosen = ", ".join(
                 f"{label(name)} = {value:g}" for name, value in settings.items()
             )
-            rows.append(
-                {"width": width, "loss": loss, "Best trial": chosen, "Best score": score}
-            )
+            rows.append({"width": width, "loss": loss, "Setting": chosen, "Score": score})
     return pd.DataFrame(rows).set_index(["width", "loss"])
 
 
-def gains(width):
-    """For near and far unknowns, each loss's AUROC minus that of softmax."""
-    losses = [
-        loss for loss, its_width in TUNED if its_width == width and loss != "softmax"
-    ]
+def by_each_score():
+    """A table for each kind of unknown, by its caption."""
+    runs, tables = scored(), {}
+    for kind in ("near", "far"):
+        caption = f"{GROUPS[kind]}: AUROC by each score. ± gives the 95% interval. "
+        tables[caption + records.label("unknowns")] = stats.summary(
+            runs, ["width", "loss"], [f"{kind}_probability", f"{kind}_distance"]
+        )
+    return tables
+
+
+def gains():
+    """At each width, for near and far unknowns: each loss's AUROC minus that of softmax."""
+    runs = scored()
     return {
-        GROUPS[kind]: {
-            loss: against_softmax(loss, width, kind).difference for loss in losses
+        f"{GROUPS[kind]}, width {width}": {
+            loss: against_softmax(runs, loss, width, kind).difference
+            for loss in runs.loss.unique()
+            if loss != "softmax"
         }
+        for width in WIDTHS
         for kind in ("near", "far")
     }

@@ -180,22 +180,26 @@ DASHES = ["-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (2, 1))]
 
 
 @style.styled
-def strips(groups, ink=True):
+def strips(groups, ink=True, columns=COLUMNS, width=style.WIDTH):
     """A titled row for each group of images (N, C, S, S), which run from 0 to 255.
 
     With `ink`, high values are drawn dark, as on paper.
     """
-    figure = style.page(len(groups) * (0.25 + style.WIDTH / COLUMNS))
+    figure = style.page(len(groups) * (0.25 + width / columns), width)
+    figure.for_phones = lambda: strips(groups, ink, COLUMNS // 2, style.PHONE_WIDTH)
     parts = figure.subfigures(len(groups), squeeze=False)[:, 0]
     for part, (title, images) in zip(parts, groups.items(), strict=True):
         part.suptitle(title, x=0.01, ha="left", size="medium")
-        for place, image in enumerate(
-            np.asarray(images, float)[:COLUMNS].clip(0, 255) / 255
-        ):
-            axes = part.add_subplot(1, COLUMNS, place + 1, xticks=[], yticks=[])
-            picture = np.moveaxis(image[:3], 0, -1) if len(image) > 2 else image[0]
-            axes.imshow(picture, cmap="gray_r" if ink else "gray", vmin=0, vmax=1)
-            axes.spines[:].set(visible=True, color="lightgrey")
+        pixels = np.asarray(images, float)[:columns].clip(0, 255) / 255
+        # One picture for the row, as an Axes for each image is slow to lay out.
+        row = np.ones((columns, *pixels.shape[2:], 3))
+        for place, image in enumerate(pixels):
+            shade = np.moveaxis(image[:3] if len(image) > 2 else image[:1], 0, -1)
+            row[place] = 1 - shade if ink else shade
+        framed = np.pad(row, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=1)
+        axes = part.add_subplot()
+        axes.imshow(np.hstack(framed))
+        axes.set_axis_off()
     figure.get_layout_engine().set(w_pad=0.02, h_pad=0.03, wspace=0, hspace=0)
     return figure
 
@@ -205,9 +209,9 @@ def training_images():
     framed = unseen.framed(drawn)
     distorted = batches.distort(framed[[0] * COLUMNS], torch.Generator().manual_seed(0))
     stages = {
-        "One character, as ten people drew it": 255 * drawn[:, None],
-        "Centred and scaled, as the network sees every drawing": framed,
-        "The first of them, distorted ten times for training": distorted,
+        "One character, as different people drew it": 255 * drawn[:, None],
+        "Centred and scaled for the network": framed,
+        "The first drawing, distorted for training": distorted,
     }
     return strips(stages)
 
