@@ -43,11 +43,15 @@ def test_every_chapter_is_run_here_and_has_its_section_on_the_parameters_page(mo
     page = (files.ROOT / "book/manual/parameters.py").read_text("utf-8")
     shown = {}
     monkeypatch.setattr(show, "table", lambda table, caption: shown.update({caption: table}))
+    monkeypatch.setattr(show, "folded_tables", lambda summary, tables: shown.update(tables))
     exec(page, {})
     for chapter in TINY:
+        listed = pd.concat(table for caption, table in shown.items() if f"/{chapter}." in caption)
+        declared = notebooks.declared(notebooks.chapter_path(chapter))
+        assert sorted(listed.Parameter) == sorted(declared)
         assert f"# ## {chapter}\n#\n# The chapter [](../{chapter}.ipynb)." in page
         assert f'parameters("{chapter}")' in page
-    allowed = shown["The parameters of book/margins.ipynb."].set_index("Parameter").Allowed
+    allowed = shown["Parameters of book/margins.ipynb."].set_index("Parameter").Allowed
     assert allowed["losses"] == f"list from {', '.join(mnist.Config.LOSSES)}"
     assert allowed["scale"] == "number >\xa00"
 

@@ -10,7 +10,8 @@
 # # Parameters
 # What can you change in a chapter? The names in its *parameters cell*, which this page lists. Edit
 # that cell [in JupyterLab](running.md#in-jupyterlab), pass a value
-# [with papermill](running.md#with-papermill), or try many in a [sweep](sweeps.md).
+# [with papermill](running.md#with-papermill), or try many in a [sweep](sweeps.md). Each
+# chapter's new parameters come first, and then those that it shares with earlier chapters.
 #
 # A wrong name or value stops the chapter before it trains, and the message says what is allowed.
 # Some parameters, such as `seeds` and `losses`, take a list, and the chapter trains every
@@ -40,7 +41,7 @@ TYPES = {
     "boolean": "true or false",
     "null": "None",
 }
-shown = set()
+shown, earlier_rows = set(), set()
 
 
 def allowed(schema: dict) -> str:
@@ -77,7 +78,16 @@ def parameters(chapter: str) -> None:
             (name, "computed" if default is ... else repr(default), meaning, values)
         )
     table = pd.DataFrame(rows, columns=["Parameter", "Default", "Meaning", "Allowed"])
-    show.table(table, f"The parameters of book/{chapter}.ipynb.")
+    repeats = table.loc[[row in earlier_rows for row in rows]]
+    earlier_rows.update(rows)
+    show.table(table.drop(repeats.index), f"Parameters of book/{chapter}.ipynb.")
+    if len(repeats):
+        show.folded_tables(
+            f"Also {', '.join(repeats.Parameter)}",
+            {
+                f"Further parameters of book/{chapter}.ipynb, as in earlier chapters.": repeats
+            },
+        )
 
 
 # %% [markdown]
