@@ -27,8 +27,8 @@
 # | depends on λ₁ | lies wholly above zero at one weight λ₁ of the loss, and wholly below at another |
 #
 # We never say "not replicated", because none of our negative results is in its paper's own setting.
-# The intervals cover the randomness of training and, where a seed also draws the known classes,
-# that draw. They do not say what other data would give.
+# The intervals cover the randomness of training, and any random choice of known classes.
+# They do not say what other data would give.
 # Where a paper puts no number on a claim, the threshold is ours, and the verdict shows it.
 #
 # A run that [diverges, collapses or stays at chance](manual/running.md#what-a-chapter-saves) has failed,
@@ -40,16 +40,19 @@
 #
 # ## The studies
 #
-# Each study is defined in a file of `book/studies/`, beside the claims that rest on it. Those whose
-# names begin with `osda` test adversarial training on Office-31, and those with `recipe` belong to
-# [the labeller](beyond.ipynb).
+# Each study is defined in the file `book/studies/TOPIC.py`, beside the claims that rest on it.
 
 # %% tags=["remove-input"]
+from pathlib import Path
+
 from lossbook import evidence, show
 
 inventory = evidence.records.inventory()
 inventory["machine"] = inventory.groupby(["torch", "hardware"], sort=False).ngroup() + 1
-studies = inventory.drop(columns=["torch", "hardware"]).rename(columns=str.capitalize)
+defined = evidence.topics.studies()
+inventory["topic"] = [Path(defined[name].__file__).stem for name in inventory.study]
+columns = ["study", "runs", "failed", "core-minutes", "topic", "commit", "machine"]
+studies = inventory[columns].rename(columns=str.capitalize)
 studies.attrs["anchors"] = (
     ("study-" + inventory.study).mask(inventory.study.duplicated(), "").tolist()
 )
@@ -72,10 +75,11 @@ show.table(
 # that one, the same claims get the same verdicts.
 
 # %% tags=["remove-input"]
+claims = evidence.topic("features").small_network_claims()
 show.table(
-    evidence.verdicts(evidence.topic("features").small_network_claims()),
-    "Claims about the shape of features, on the small network. ± is the 95% interval over "
-    "seeds. " + evidence.records.label("small"),
+    evidence.verdicts(claims).drop(columns="tested on"),
+    "Claims about the shape of features, with the small network on MNIST. ± is the 95% "
+    "interval over seeds. " + evidence.records.label("small"),
 )
 
 # %% [markdown]

@@ -22,7 +22,8 @@ png = show.figure(
     evidence.topic("front_page").picture(),
     caption="Where one network puts 2,000 test digits under three losses. Each dot is an "
     "image, drawn at its feature: the two numbers that the network computes for it. Each "
-    "panel is one recorded run of LeNets++ on MNIST, with seed 0. The bars give the scale.",
+    "plot is one recorded run of LeNets++ on MNIST, with seed 0, and its bar gives the "
+    "scale. Center loss has the weight 0.1, and triplet loss scales features to length 1.",
     alt="Handwritten digits in ten colours, then their features: softmax draws ten petals, "
     "center loss ten clusters on a ring, and triplet loss ten arcs of a circle",
 )
@@ -39,7 +40,7 @@ png = show.figure(
 # | [Unseen classes](unseen.ipynb) | Whether compact features help with classes that training never saw |
 # | [Unknown images](unknowns.ipynb) | How to carry out a whole replication, step by step |
 # | [Boundary losses](boundary_losses.ipynb) | How a network learns to say "unknown" in a new domain |
-# | [Your own loss](own_loss.ipynb), [your own images](your_images.ipynb) | How to try your own |
+# | [Your own loss](own_loss.ipynb), [your own images](your_images.ipynb) | How to train with a loss that you wrote, or label your own photographs |
 # | [The replication report](report.ipynb) | What held and what did not, on one page |
 # | [The manual](manual/running.md) | How to run any chapter again, with other parameters |
 #
@@ -51,12 +52,13 @@ png = show.figure(
 # We turn each claim into two numbers to compare, and repeat the training with several random seeds.
 # A ± gives the 95% interval over those seeds. Code then computes the verdict by
 # [one rule](evidence.ipynb#the-rule-for-verdicts). **Not supported here** means that a claim failed
-# with the data and network named under it, which are never quite the paper's own.
+# with the data and network named above it, which are never quite the paper's own.
 #
 # ### The shape of features
 #
 # MNIST is a set of handwritten digits, and LeNets++ is the network of the paper that proposed
-# center loss. λ is the weight of center loss, and α is the rate at which its centres move. *Spread*
+# center loss. The small network is our quicker stand-in.
+# λ is the weight of center loss, and α is the rate at which its centres move. *Spread*
 # is a mean squared distance: from features to their class mean (within), or from the class means
 # to the overall mean (between).
 
@@ -102,7 +104,8 @@ verdicts.show("unknowns")
 # unknown classes. OSBP (open-set backpropagation) does this by adversarial training, with a binary
 # cross-entropy loss (BCE) of weight λ₁. A later paper, by Fu et al., replaces BCE by a symmetric
 # Kullback–Leibler divergence (KL). We test both on two sets of digits, USPS and MNIST, and on
-# Office-31's photographs of office objects.
+# Office-31's photographs of office objects. There, a pretrained network (VGG-16) supplies the
+# features, and the *Caltech split* says which classes are known.
 #
 # The [scores](osda.ipynb#the-scores) are in percent. OS is the mean recall over the classes, with
 # "unknown" as one of them. HOS gives "unknown" as much weight as all the others together. AUROC

@@ -34,8 +34,9 @@
 # Everything ran on one or two processor cores, with no GPU.
 #
 # Each claim compares two numbers. A ± is the 95% interval over seeds, and
-# [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. Under each claim are the
-# paper's own number, if we know one, and the command that trains [its study](evidence.ipynb#the-studies) again.
+# [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. A claim has the paper's own
+# number, if we know one. Each group of claims ends with the command that trains
+# [its study](evidence.ipynb#the-studies) again, and compares it with the record.
 #
 # ## Results
 #

@@ -76,7 +76,8 @@ def picture():
         [inked(image, COLOURS[digit]) for image in images[labels == digit][:10]]
         for digit in range(10)
     ]
-    figure, (sheet, *grid) = style.panels(4, height=2.85)
+    figure, (sheet, *grid) = style.panels(4, height=2.95)
+    figure.get_layout_engine().set(h_pad=0.1)
     sheet.imshow(np.vstack([np.hstack(row) for row in rows]))
     sheet.set(xlim=(-15, 295), ylim=(295, -15))
     heading(sheet, "Handwritten digits", "a network maps each to a point")

@@ -23,6 +23,7 @@ MARKS = {
     "no verdict": ("!", "#8a5a00"),
 }
 BADGE = "color: white; border-radius: 4px; padding: 0.1em 0.5em; white-space: nowrap"
+GROUP = "border-left: 3px solid #8886; padding-left: 0.8em; margin-bottom: 1.4em"
 
 
 def judged(part):
@@ -38,48 +39,59 @@ def judged(part):
     ]
 
 
+def grouped(part, sources):
+    """A part's verdicts under what they share: a setting and, with `sources`, their studies."""
+    groups = {}
+    for chapter, verdict in judged(part):
+        setting = verdict.setting[:1].upper() + verdict.setting[1:]
+        studies = " ".join(verdict.studies) if sources else ""
+        groups.setdefault((setting, studies), []).append((chapter, verdict))
+    return groups
+
+
 def details(verdict, sources):
-    """The lines under a claim."""
-    setting = verdict.setting[:1].upper() + verdict.setting[1:]
-    lines = [f"{setting}. {verdict.evidence}" if setting else verdict.evidence]
-    if sources and verdict.studies:
-        command = f"lossbook verify --all {' '.join(verdict.studies)}"
-        paper = verdict.published and f"Published: {verdict.published}. "
-        lines.append(f"{paper}To repeat: `{command}`")
-    return lines
+    paper = f" Published: {verdict.published}." if sources and verdict.published else ""
+    return verdict.evidence + paper
 
 
 def as_html(chapter, verdict, sources):
     mark, colour = MARKS[verdict.verdict]
-    lines = "<br>".join(map(escape, details(verdict, sources)))
-    lines = re.sub("`(.+?)`", r"<code>\1</code>", lines)
     link = escape(f"{chapter}.html#{verdict.anchor()}")
+    evidence = re.sub("`(.+?)`", r"<code>\1</code>", escape(details(verdict, sources)))
     return (
-        '<p class="lossbook-verdict tex2jax_ignore mathjax_ignore">'
+        '<p class="lossbook-verdict" style="margin: 0.6em 0">'
         f'<b style="{BADGE}; background: {colour}">{mark} {verdict.verdict}</b> '
         f'<a href="{link}">{escape(verdict.claim)}</a><br>'
-        f"<small>{lines}</small></p>"
+        f"<small>{evidence}</small></p>"
     )
 
 
 def as_markdown(verdict, sources):
     """For the PDF."""
-    text = " ".join([f"{verdict.claim}.", *details(verdict, sources)])
+    text = f"{verdict.claim}. {details(verdict, sources)}"
     return f"- **{verdict.verdict}**: " + markdown_text(text.replace("`", ""))
 
 
 def show(part, sources=False, heading=""):
-    """With `sources`, each claim also has the paper's number and the command that repeats it."""
-    from IPython.display import (
-        display,
-    )  # Recording imports this file, and needs no IPython.
+    """With `sources`, also the papers' numbers and the commands that repeat the studies."""
+    # Recording imports this file, and needs no IPython.
+    from IPython.display import display
 
-    found = judged(part)
-    if not found:
+    html, markdown = [], []
+    for (setting, studies), found in grouped(part, sources).items():
+        html.append(f'<div style="{GROUP}"><b>{escape(setting)}</b>')
+        markdown.append(f"\n**{markdown_text(setting)}**\n" if setting else "")
+        html += [as_html(chapter, verdict, sources) for chapter, verdict in found]
+        markdown += [as_markdown(verdict, sources) for _, verdict in found]
+        if studies:
+            command = f"lossbook verify --all {studies}"
+            html.append(f"<small>To repeat: <code>{escape(command)}</code></small>")
+            markdown.append(f"\nTo repeat: `{command}`")
+        html.append("</div>")
+    if not html:
         return
-    html = [as_html(chapter, verdict, sources) for chapter, verdict in found]
-    markdown = [as_markdown(verdict, sources) for _, verdict in found]
     if heading:
         html.insert(0, f"<h3>{heading}</h3>")
         markdown.insert(0, f"**{heading}**\n")
-    display({"text/html": "".join(html), "text/markdown": "\n".join(markdown)}, raw=True)
+    page = f'<div class="tex2jax_ignore mathjax_ignore">{"".join(html)}</div>'
+    display({"text/html": page, "text/markdown": "\n".join(markdown)}, raw=True)
