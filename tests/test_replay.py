@@ -59,7 +59,7 @@ def test_nor_for_a_head_that_changes_whenever_it_is_asked():
 
 
 @pytest.mark.parametrize("loss", ["source_only", "bce"])
-def test_nor_on_digits_whose_replay_has_both_domains(loss):
+def test_nor_on_digits_whose_replay_has_both_domains(loss, monkeypatch):
     config = digits.Config(task="M-U", loss=loss, steps=4, device="cpu")
     kept, plain = digits.train_all([config.replace(replay=True), config], cached=False)
     assert_same(replay.removed(kept.arrays), plain.arrays)
@@ -68,6 +68,7 @@ def test_nor_on_digits_whose_replay_has_both_domains(loss):
     np.testing.assert_allclose(last[-1, is_source], plain["source_features"][:100], atol=1e-5)
     np.testing.assert_allclose(last[-1, ~is_source], plain["target_features"][:300], atol=1e-5)
     np.testing.assert_array_equal(labels[~is_source], plain["labels"][:300])
+    monkeypatch.setenv("LOSSBOOK_SITE", "1")
     assert "unknown, really 7 (target)" in plots.sliders.replay_slider([kept])["images"]["words"]
 
 

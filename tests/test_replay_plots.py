@@ -15,6 +15,11 @@ from lossbook.core.errors import InputError
 from lossbook.runs import Run, as_arrays
 
 
+@pytest.fixture(autouse=True)
+def on_site(monkeypatch):
+    monkeypatch.setenv("LOSSBOOK_SITE", "1")
+
+
 def made_up(width=2, classes="abc", status="ok", steps=(1, 2, 3)):
     """A run whose features spread out in proportion to the step."""
     labels = np.tile(range(len(classes)), 4)
@@ -47,6 +52,12 @@ def test_runs_of_different_lengths_play_together_and_failures_are_named():
     assert plots.sliders.replay_slider(runs[2:]) is None
 
 
+def test_no_slider_is_made_where_none_can_be_shown(monkeypatch):
+    monkeypatch.delenv("LOSSBOOK_SITE")
+    assert plots.sliders.replay_slider([made_up()]) is None
+    assert plots.sliders.setting_slider({"": [made_up()]}, "loss") is None
+
+
 def test_the_slider_of_a_setting_keeps_text_small_scales_and_failures():
     small = made_up(classes=["<b", "'"], status="collapsed").described(gamma=1.0)
     small["test_features"][:] *= 1e-4
@@ -55,8 +66,9 @@ def test_the_slider_of_a_setting_keeps_text_small_scales_and_failures():
     assert "<" not in quoted
     slider = json.loads(unescape(quoted))
     assert (slider["name"], slider["stops"]) == ("γ", ["1 (collapsed)"])
-    dots, _, names = slider["panels"][0]["frames"][0]["data"]
-    assert names["text"] == ["<b>&lt;b</b>", "<b>'</b>"]
+    [frame] = slider["panels"][0]["frames"]
+    dots = frame["dots"]
+    assert [name for name, *_ in frame["names"]] == ["<b", "'"]
     np.testing.assert_allclose(sorted(dots["x"]), sorted(small["test_features"][:, 0]), atol=1e-6)
 
 
@@ -66,7 +78,7 @@ def test_sliders_side_by_side_never_show_different_settings_at_one_stop():
     far[1]["test_features"][:] *= 100
     slider = plots.sliders.setting_slider({"near": near, "far": far}, "gamma")
     assert slider["stops"] == ["1", "2"]
-    reach = {p["title"]: max(p["frames"][1]["data"][0]["x"]) for p in slider["panels"]}
+    reach = {p["title"]: max(p["frames"][1]["dots"]["x"]) for p in slider["panels"]}
     assert reach["far"] == pytest.approx(100 * reach["near"], rel=0.02)
     for other in (far[::-1], far[:1], []):
         with pytest.raises(InputError, match="same values of gamma"):
@@ -99,7 +111,8 @@ def test_images_of_no_class_are_grey_and_explained():
     run["replay/labels"][:2] = -100
     slider = plots.sliders.replay_slider([run])
     grey = plots.style.NO_CLASS
-    assert slider["panels"][0]["data"][0]["marker"]["color"][:3] == [grey, grey, "#2ca02c"]
+    looks = slider["panels"][0]["shared"]
+    assert [looks["colours"][label] for label in looks["labels"][:3]] == [grey, grey, "#2ca02c"]
     assert slider["key"] == [("unknown", grey, "●")]
     assert slider["images"]["words"][:3] == ["unknown", "unknown", "2"]
 
@@ -137,4 +150,4 @@ def test_feature_vectors_of_new_classes_play_with_no_images_centres_or_regions()
     frame = slider["panels"][0]["frames"][0]
     assert [name for name, _, _ in slider["key"]] == ["Ann", "Bob", "Cyd"]
     assert "sheet" not in slider["images"]
-    assert (frame["data"][1]["x"], frame["layout"].get("images")) == ([], None)
+    assert (frame["centers"]["x"], frame.get("regions")) == ([], None)

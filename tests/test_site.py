@@ -243,7 +243,6 @@ def test_every_slider_is_drawn_and_labelled(name, page):
     figures = page.locator("figure[data-slider]").all()
     assert figures
     for figure in figures:
-        figure.scroll_into_view_if_needed()
-        expect(figure.locator(".scatterlayer path").first).to_be_attached(timeout=20_000)
+        expect(figure.locator("canvas[width]").first).to_be_visible()
         expect(figure.get_by_role("slider")).to_have_attribute("aria-valuetext", re.compile(" = "))
         expect(figure.locator(".lossbook-picture")).to_be_hidden()

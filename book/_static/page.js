@@ -30,9 +30,16 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   // A Markdown table holds words, so where it does not fit, its cells can go one below another.
+  // So do those of one that fits only as three or more narrow columns of sentences.
   for (const box of document.querySelectorAll(".pst-scrollable-table-container")) {
+    const headings = [...box.querySelectorAll("thead th")].map((th) => th.textContent.trim());
+    const cells = [...box.querySelectorAll("td")];
+    for (const cell of cells) {
+      if (headings[cell.cellIndex]) cell.dataset.heading = headings[cell.cellIndex];
+    }
+    const isWordy = headings.length > 2 && cells.some((cell) => cell.textContent.length > 60);
     new ResizeObserver(() => {
-      if (box.scrollWidth <= box.clientWidth + 1) return;
+      if (!isWordy && box.scrollWidth <= box.clientWidth + 1) return;
       requestAnimationFrame(() => box.classList.add("lossbook-rows"));
     }).observe(box);
   }

@@ -1,16 +1,8 @@
 // Puts a plot with a slider and a play button in the place of each picture that has data for one.
-// The data is described in lossbook/plots/sliders.py. Without plotly, the picture stays.
+// The data is described in lossbook/plots/sliders.py.
 (() => {
-  const plotlyAddress = new URL("plotly.min.js", document.currentScript.src);
-  const OPTIONS = { staticPlot: true, typesetMath: false };
-  const AXIS = {
-    showgrid: false, zeroline: false, showline: true, ticks: "outside", ticklen: 3, tickangle: 0,
-    title: { standoff: 3, font: { size: 13 } },
-  };
-  const MARGIN = { l: 50, r: 8, t: 18, b: 40 }; // Equal sums, so a square panel has equal axes.
-  const LAYOUT = {
-    margin: MARGIN, font: { size: 12, color: "black" }, showlegend: false, xaxis: AXIS, yaxis: AXIS,
-  };
+  const MARGIN = { left: 54, right: 10, top: 20, bottom: 44 }; // Equal sums, for equal axes.
+  const DASHES = [[], [8, 5], [2, 3]];
   const REACH = 24; // How near a dot a finger or pointer must be, in pixels.
   const MOST_TICKS = 7;
   const HINT = "Point at a dot to see it. Click or tap to follow it.";
@@ -19,51 +11,139 @@
     return parent.appendChild(Object.assign(document.createElement(tag), properties));
   }
 
-  // A copy of the first object, changed by each later one, at any depth.
-  function merged(...objects) {
-    const result = {};
-    for (const [name, value] of objects.flatMap(Object.entries)) {
-      result[name] = value?.constructor === Object ? merged(result[name] ?? {}, value) : value;
-    }
-    return result;
+  // From a point of a frame to pixels from the top left of a plot `side` wide.
+  function placer({ across, up }, side) {
+    const inner = side - MARGIN.left - MARGIN.right;
+    const along = (value, [from, to]) => (inner * (value - from)) / (to - from);
+    return (x, y) => [
+      MARGIN.left + along(x, across.range),
+      side - MARGIN.bottom - along(y, up.range),
+    ];
   }
 
-  // Where a dot of the first trace lies, in pixels from the top left of a plot `side` wide.
-  function placeOf(dot, { data: [dots], layout: { xaxis, yaxis } }, side) {
-    const inner = side - MARGIN.l - MARGIN.r;
-    const along = (value, [from, to]) => (inner * (value - from)) / (to - from);
-    return [
-      MARGIN.l + along(dots.x[dot], xaxis.range),
-      side - MARGIN.b - along(dots.y[dot], yaxis.range),
-    ];
+  function places({ x, y }, frame, side) {
+    const place = placer(frame, side);
+    return x.map((_, index) => place(x[index], y[index]));
   }
 
   // The dot nearest the pointer, or null if none is in reach.
   function dotAt(event, plot, frame) {
     const { left, top, width } = plot.getBoundingClientRect();
-    const distances = frame.data[0].x.map((_, dot) => {
-      const [x, y] = placeOf(dot, frame, width);
-      return Math.hypot(left + x - event.clientX, top + y - event.clientY);
-    });
+    const distances = places(frame.dots, frame, width).map(([x, y]) =>
+      Math.hypot(left + x - event.clientX, top + y - event.clientY),
+    );
     const nearest = Math.min(...distances);
     return nearest <= REACH ? distances.indexOf(nearest) : null;
   }
 
-  // plotly is large, so it is fetched only when a reader comes to a plot.
-  let plotly;
-  function loadPlotly() {
-    return (plotly ??= new Promise((onload, onerror) => {
-      add(document.head, "script", { src: plotlyAddress, onload, onerror });
-    }));
+  // Two to five round numbers, each with its text.
+  function roundTicks([from, to]) {
+    const rough = (to - from) / 5;
+    const power = 10 ** Math.floor(Math.log10(rough));
+    const step = power * [1, 2, 5, 10].find((factor) => factor * power >= 0.999 * rough);
+    const first = Math.ceil(from / step);
+    const values = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, n) => first + n);
+    return values.map((n) => [n * step, `${+(n * step).toPrecision(10)}`.replace("-", "−")]);
+  }
+
+  function line(pen, points, colour = "#444", width = 1, dashes = []) {
+    Object.assign(pen, { strokeStyle: colour, lineWidth: width });
+    pen.setLineDash(dashes);
+    pen.beginPath();
+    for (const [x, y] of points) pen.lineTo(x, y);
+    pen.stroke();
+    pen.setLineDash([]);
+  }
+
+  function disc(pen, [x, y], radius, fill, edge) {
+    pen.beginPath();
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    if (fill) Object.assign(pen, { fillStyle: fill }).fill();
+    if (edge) Object.assign(pen, { strokeStyle: edge, lineWidth: 1 }).stroke();
+  }
+
+  function drawAxes(pen, frame, side) {
+    const { across, up, mark } = frame;
+    const place = placer(frame, side);
+    const [left, bottom] = place(across.range[0], up.range[0]);
+    const [right, top] = place(across.range[1], up.range[1]);
+    line(pen, [[left, top], [left, bottom], [right, bottom]]);
+    pen.textAlign = "right";
+    for (const [value, text] of up.ticks ?? roundTicks(up.range)) {
+      const [, y] = place(0, value);
+      line(pen, [[left - 3, y], [left, y]]);
+      pen.fillText(text, left - 5, y, up.name ? left - 20 : left - 5);
+    }
+    pen.textAlign = "center";
+    for (const [value, text] of roundTicks(across.range)) {
+      const [x] = place(value, 0);
+      line(pen, [[x, bottom], [x, bottom + 3]]);
+      pen.fillText(text, Math.min(x, side - pen.measureText(text).width / 2), bottom + 13);
+    }
+    if (mark) {
+      const [x, zero] = place(mark.at, 0);
+      if (zero < bottom) line(pen, [[left, zero], [right, zero]], "#bbb");
+      line(pen, [[x, top], [x, bottom]], "#666");
+      pen.fillText(mark.text, Math.min(x, side - pen.measureText(mark.text).width / 2), top - 9);
+    }
+    pen.fillText(across.name, (left + right) / 2, bottom + 31, right - left);
+    pen.save();
+    pen.rotate(-Math.PI / 2);
+    pen.fillText(up.name, -(top + bottom) / 2, 8, bottom - top);
+    pen.restore();
+  }
+
+  function drawData(pen, frame, side) {
+    frame.curves?.forEach((curve, n) => {
+      line(pen, places(curve, frame, side), curve.colour, 2, DASHES[n % DASHES.length]);
+    });
+    if (!frame.dots) return;
+    const radius = frame.dots.x.length > 1000 ? 1.75 : 2.5;
+    pen.globalAlpha = 0.8;
+    places(frame.dots, frame, side).forEach((place, dot) => {
+      const colour = frame.colours[frame.labels[dot]];
+      if (frame.hollow?.[dot]) disc(pen, place, radius, null, colour);
+      else disc(pen, place, radius, colour);
+    });
+    pen.globalAlpha = 1;
+    for (const place of places(frame.centers, frame, side)) disc(pen, place, 3, "white", "black");
+    pen.font = `bold ${pen.font}`;
+    for (const [text, x, y, colour] of frame.names) {
+      pen.fillStyle = colour;
+      pen.fillText(text, ...placer(frame, side)(x, y));
+    }
+  }
+
+  function draw(plot, frame) {
+    const [canvas, side] = [plot.querySelector("canvas"), plot.clientWidth];
+    canvas.width = canvas.height = Math.round(side * devicePixelRatio); // It also clears the canvas.
+    const pen = canvas.getContext("2d");
+    pen.scale(canvas.width / side, canvas.width / side);
+    pen.font = `12.5px ${getComputedStyle(plot).fontFamily}`;
+    pen.textBaseline = "middle";
+    const inner = side - MARGIN.left - MARGIN.right;
+    if (frame.regions?.complete) pen.drawImage(frame.regions, MARGIN.left, MARGIN.top, inner, inner);
+    drawAxes(pen, frame, side);
+    pen.beginPath();
+    pen.rect(MARGIN.left, MARGIN.top, inner, inner);
+    pen.clip();
+    drawData(pen, frame, side);
   }
 
   class Player {
     dot = null; // The one that is ringed, in every panel.
     pinned = false; // If so, the pointer no longer changes the dot.
 
-    // Everything takes its room at once, so that the page does not move when the plots are drawn.
     constructor(figure) {
       this.slider = JSON.parse(figure.dataset.slider);
+      for (const panel of this.slider.panels) {
+        panel.frames = panel.frames.map((frame, stop) => {
+          const onload = () => stop === this.stop && this.moveTo(stop);
+          const src = frame.regions;
+          const regions = src && Object.assign(new Image(), { src, onload });
+          return { ...panel.shared, ...frame, regions };
+        });
+      }
       this.box = add(figure, "div", { className: "lossbook-slider", role: "group" });
       this.box.ariaLabel = figure.querySelector("img").alt;
       figure.querySelector("figcaption").before(this.box);
@@ -71,18 +151,7 @@
       const bar = add(this.box, "div", { className: "lossbook-bar" });
       this.addControls(bar);
       if (this.slider.images) this.addViewer(bar);
-      this.moveTo(this.slider.start);
-
-      const watcher = new IntersectionObserver((entries) => {
-        if (!entries.some((entry) => entry.isIntersecting)) return;
-        watcher.disconnect();
-        loadPlotly().then(() => this.startDrawing(), () => this.box.remove());
-      });
-      watcher.observe(this.box);
-    }
-
-    startDrawing() {
-      this.drawing = true;
+      this.stop = this.slider.start;
       new ResizeObserver(() => this.moveTo(this.stop)).observe(this.plots[0]);
     }
 
@@ -98,7 +167,9 @@
       this.plots = this.slider.panels.map(({ title }) => {
         const panel = add(grid, "div");
         add(panel, "div", { textContent: title });
-        return add(panel, "div", { className: "lossbook-plot", role: "img" });
+        const plot = add(panel, "div", { className: "lossbook-plot", role: "img" });
+        add(plot, "canvas");
+        return plot;
       });
     }
 
@@ -176,7 +247,7 @@
         ring.hidden = dot === null;
         if (ring.hidden) return;
         const frame = this.slider.panels[index].frames[this.stop];
-        const [x, y] = placeOf(dot, frame, this.plots[index].clientWidth);
+        const [x, y] = places(frame.dots, frame, this.plots[index].clientWidth)[dot];
         Object.assign(ring.style, { left: `${x}px`, top: `${y}px` });
       });
     }
@@ -189,13 +260,7 @@
       this.slider.panels.forEach((panel, index) => {
         const plot = this.plots[index];
         plot.ariaLabel = `Plot: ${panel.title} at ${words}`;
-        const side = this.drawing && plot.clientWidth;
-        if (!side) return;
-        const frame = panel.frames[stop];
-        const dots = { marker: { size: frame.data[0].x.length > 1000 ? 3.5 : 5 } };
-        const data = panel.data.map((trace, n) => merged(dots, trace, frame.data[n]));
-        const layout = merged(LAYOUT, panel.layout, frame.layout, { width: side, height: side });
-        Plotly.react(plot, data, layout, OPTIONS);
+        if (plot.clientWidth) draw(plot, panel.frames[stop]);
       });
     }
 

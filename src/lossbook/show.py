@@ -5,6 +5,7 @@ Each is given as HTML, for the site and for JupyterLab, and as Markdown or PNG, 
 
 import base64
 import inspect
+import io
 import json
 import os
 import re
@@ -15,12 +16,14 @@ from typing import Any
 import pandas as pd
 from IPython.display import Markdown, display
 from matplotlib.figure import Figure
+from PIL import Image
 
 from lossbook.core import tables
 from lossbook.plots import style
 
 Plot = dict[str, Any]  # What `plots.sliders` makes.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Classes which tell MathJax that a $ is just that.
+LARGE_PNG = 300_000  # In bytes. Only photographs make one, and WebP takes a tenth of the room.
 # The sentence of `evidence.records.label`, in which each name may be followed by its seeds.
 RECORDED = re.compile(r"(Recorded in the stud(?:y|ies) )(.*?)(?=\.(?:\s|$))")
 
@@ -48,14 +51,9 @@ def alert(sentence: str) -> None:
     _display(html, f"**{tables.markdown_text(sentence)}**")
 
 
-def on_site() -> bool:
-    """Whether this cell's output is for the site, which alone has players and links."""
-    return bool(os.environ.get("LOSSBOOK_SITE"))
-
-
 def _caption_html(caption: str) -> str:
     """On the site, each recorded study that a caption names leads to its entry in the evidence."""
-    if not (on_site() and RECORDED.search(caption) and os.path.exists("evidence.ipynb")):
+    if not (style.on_site() and RECORDED.search(caption) and os.path.exists("evidence.ipynb")):
         return escape(caption)
     from lossbook.evidence.records import available  # It imports torch.
 
@@ -119,19 +117,21 @@ def picture_html(
 
 
 def _image(png: bytes, alt: str, css_class: str) -> str:
+    address = f"data:image/png;base64,{_base64(png)}"
+    if style.on_site() and len(png) > LARGE_PNG:
+        webp = io.BytesIO()
+        Image.open(io.BytesIO(png)).save(webp, "WEBP", quality=85, method=1)
+        address = f"data:image/webp;base64,{_base64(webp.getvalue())}"
     return (
-        f'<img class="{css_class}" src="data:image/png;base64,{_base64(png)}" alt="{escape(alt)}" '
+        f'<img class="{css_class}" src="{address}" alt="{escape(alt)}" '
         'style="width: 100%; max-width: 700px">'
     )
 
 
 def figure(drawn: Figure, caption: str, alt: str, slider: Plot | None = None) -> bytes:
-    """Show a matplotlib figure, and return it as a PNG.
-
-    Only the site can use a slider, or a second picture for phones. Its build sets LOSSBOOK_SITE.
-    """
+    """Show a matplotlib figure, and return it as a PNG."""
     png = style.render(drawn)
-    if on_site():
+    if style.on_site():
         stacked = None if slider else style.stacked(drawn)
         html = picture_html(png, caption, alt, slider, style.render(stacked) if stacked else None)
     else:

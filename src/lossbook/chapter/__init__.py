@@ -65,7 +65,8 @@ class Chapter:
 
     def replay(self, played: Sequence[runs.Run], name: str, caption: str) -> None:
         """Show stills of runs that kept a replay. On the site, they play side by side."""
-        if slider := plots.sliders.replay_slider(played):
+        if any(run.status != "diverged" for run in played):
+            slider = plots.sliders.replay_slider(played)
             names = "; ".join(run.name for run in played)
             alt = f"Scatter plots of features by class at three moments of training: {names}"
             self.figure(plots.replay.stills(played), name, caption, alt, slider)

@@ -181,7 +181,7 @@ def scatter(
             name_clusters(axes, points, labels, classes)
         if len(names) > len(classes):
             axes.text(
-                1, 1, "grey: unknown", transform=axes.transAxes, ha="right", va="top",
+                0.99, 0.01, "grey: unknown", transform=axes.transAxes, ha="right", va="bottom",
                 color=style.ink(NO_CLASS), size="small", in_layout=False,
             )  # fmt: skip
 
@@ -202,10 +202,11 @@ def square(axes: Axes, points: np.ndarray) -> None:
 
 def tip(cluster: np.ndarray, middle_of_all: np.ndarray) -> np.ndarray:
     """The outer end of a cluster (N, 2), where its name is least in the way."""
-    middle = np.median(cluster, axis=0)
+    # Sorting is ten times as fast as numpy's quantiles here, and a replay asks thousands of times.
+    middle = np.sort(cluster, axis=0)[len(cluster) // 2]
     outward = middle - middle_of_all
     outward = outward / (np.linalg.norm(outward) or 1)
-    return middle + np.quantile((cluster - middle) @ outward, 0.95) * outward
+    return middle + np.sort((cluster - middle) @ outward)[int(0.95 * len(cluster))] * outward
 
 
 def name_clusters(

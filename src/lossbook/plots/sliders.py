@@ -1,15 +1,17 @@
 """Figures with a slider and a play button, as the JSON that the site's `sliders.js` reads.
 
 A slider has a `name`, a `heading`, the labels of its `stops`, the one to `start` at, a `key` and
-`panels`. A panel has a `title`, plotly's `data` and `layout`, and in `frames` the changes to those
-at each stop. A replay also has `images`, which tells what each dot of a panel's first trace is.
+`panels`. A panel has a `title`, its `frames`, one for each stop, and what is `shared` by them all.
+A frame has the axes `across` and `up`, and either `dots` or `curves`. A replay also has `images`,
+which tells what each dot is.
+
+Only the site can show a slider. Anywhere else, those that are slow to make are None.
 """
 
 import base64
 import io
 import math
 from collections.abc import Mapping, Sequence
-from html import escape
 from itertools import cycle
 from typing import Any
 
@@ -31,7 +33,7 @@ THUMBNAIL = 48  # The side to which larger images are shrunk, in pixels.
 def replay_slider(runs: Sequence[Run]) -> Json | None:
     """Training replayed, with the runs side by side. Their configs need `replay=True`."""
     finished = [run for run in runs if run.status != "diverged"]
-    if not finished:
+    if not finished or not style.on_site():
         return None
     replays = replays_of(finished)
     shares = np.linspace(0, 1, max(len(replay.frames) for replay in replays))
@@ -42,7 +44,7 @@ def replay_slider(runs: Sequence[Run]) -> Json | None:
     panels = []
     for replay in replays:
         frames = [_frame(replay.at(share)[1], replay.dots) for share in shares]
-        panels.append(_panel(replay.title, _markers(replay.dots), frames))
+        panels.append({"title": replay.title, "shared": _looks(replay.dots), "frames": frames})
     return {
         "name": "step",
         "heading": "Training",
@@ -54,7 +56,7 @@ def replay_slider(runs: Sequence[Run]) -> Json | None:
     }
 
 
-def setting_slider(runs: Mapping[str, Sequence[Run]], setting: str) -> Json:
+def setting_slider(runs: Mapping[str, Sequence[Run]], setting: str) -> Json | None:
     """The test features at each value of `setting`, in a panel for each titled set of runs.
 
     Runs that diverged have no stop.
@@ -63,6 +65,8 @@ def setting_slider(runs: Mapping[str, Sequence[Run]], setting: str) -> Json:
     stops = [[_stop(run, setting) for run in each] for each in sets]
     if not stops[0] or any(each != stops[0] for each in stops):
         raise InputError(f"Each set needs runs at the same values of {setting}, in one order")
+    if not style.on_site():
+        return None
     panels = []
     for title, each in zip(runs, sets, strict=True):
         frames = []
@@ -71,9 +75,8 @@ def setting_slider(runs: Mapping[str, Sequence[Run]], setting: str) -> Json:
             dots = dots_of(run, run["test_labels"][shown])
             centers = None if run.centers is None or has_new_classes(run) else run.centers[None]
             [frame] = frames_of(run["test_features"][None, shown], dots, centers)
-            frames.append(_frame(frame, dots))
-            frames[-1]["data"][0] |= _markers(dots)  # Each run may have test images of its own.
-        panels.append(_panel(label(title), {}, frames))
+            frames.append(_frame(frame, dots) | _looks(dots))  # Each may have images of its own.
+        panels.append({"title": label(title), "frames": frames})
     return _naming(setting) | {"stops": stops[0], "start": 0, "panels": panels, "key": dots.key()}
 
 
@@ -91,23 +94,21 @@ def curve_slider(
     """
     names = list(curves[start])
     colours = style.method_colours(names)
-    dashes = cycle(["solid", "dash", "dot"])
-    looks = [{"line": {"color": colour, "dash": next(dashes)}} for colour in colours]
     drawn = []
     for index, (title, limits) in enumerate(panels.items()):
         frames = []
         for value, named in curves.items():
-            at = {"yref": "paper", "x0": value, "x1": value, "y0": 0, "y1": 1}
-            line = at | {"type": "line", "line": {"color": style.GREY, "width": 1}}
-            words = {"text": f"{label(setting)} = {value:g}", "showarrow": False, "borderpad": 0}
-            words |= {"x": value, "yref": "paper", "y": 1, "yanchor": "bottom"}
-            data = [_points(np.column_stack([x, heights[index]])) for heights in named.values()]
-            frames.append({"data": data, "layout": {"shapes": [line], "annotations": [words]}})
-        layout = {
-            "xaxis": {"title": {"text": _text(across)}, "range": [float(x[0]), float(x[-1])]},
-            "yaxis": {"title": {"text": _text(title)}, "range": limits, "zeroline": True},
+            lines = [
+                _points(np.column_stack([x, heights[index]])) | {"colour": colour}
+                for heights, colour in zip(named.values(), colours, strict=True)
+            ]
+            mark = {"at": value, "text": f"{label(setting)} = {value:g}"}
+            frames.append({"curves": lines, "mark": mark})
+        axes = {
+            "across": {"name": across, "range": [float(x[0]), float(x[-1])]},
+            "up": {"name": title, "range": limits},
         }
-        drawn.append({"title": "", "data": looks, "layout": layout, "frames": frames})
+        drawn.append({"title": "", "shared": axes, "frames": frames})
     shapes = cycle(["━━", "╸╸╸", "┅┅"])
     return _naming(setting) | {
         "stops": [f"{value:g}" for value in curves],
@@ -127,43 +128,33 @@ def _stop(run: Run, setting: str) -> str:
     return words if run.status == "ok" else f"{words} ({run.status})"
 
 
-def _panel(title: str, markers: Json, frames: list[Json]) -> Json:
-    """Its traces are the dots, the centres and the names."""
-    white = {"color": "white", "size": 6, "line": {"color": "black", "width": 1}}
-    data = [markers, {"mode": "markers", "marker": white}, {"mode": "text"}]
-    return {"title": title, "data": data, "layout": {}, "frames": frames}
-
-
-def _markers(dots: Dots) -> Json:
-    marker: Json = {"color": [dots.colours[number] for number in dots.labels]}
-    if dots.is_source.any():
-        marker["symbol"] = np.where(dots.is_source, "circle-open", "circle").tolist()
-    return {"mode": "markers", "marker": marker | {"opacity": 0.8, "line": {"width": 0}}}
+def _looks(dots: Dots) -> Json:
+    hollow = dots.is_source.astype(int).tolist() if dots.is_source.any() else None
+    return {"labels": dots.labels.tolist(), "colours": dots.colours, "hollow": hollow}
 
 
 def _frame(frame: Frame, dots: Dots) -> Json:
     left, right, bottom, top = frame.view.tolist()
     shorter_side = min(right - left, abs(top - bottom))
     places = math.ceil(math.log10(400 / shorter_side))  # No coarser than a pixel.
-    named = name_places(frame, dots)
-    names = _points(np.reshape(list(named.values()), (-1, 2)), places)
-    names["text"] = [f"<b>{_text(dots.names[number])}</b>" for number in named]
-    names["textfont"] = {"color": [style.ink(dots.colours[number]) for number in named]}
     across, up = frame.axis_names
-    layout: Json = {
-        "xaxis": {"range": [left, right], "title": {"text": across}, "nticks": 5},
-        "yaxis": {"range": [bottom, top], "title": {"text": up}, "nticks": 5},
+    drawn: Json = {
+        "across": {"name": across, "range": [left, right]},
+        "up": {"name": up, "range": [bottom, top]},
+        "dots": _points(frame.points, places),
+        "centers": _points(frame.centers, places),
+        "names": [
+            [dots.names[number], *at.astype(float).round(places), style.ink(dots.colours[number])]
+            for number, at in name_places(frame, dots).items()
+        ],
     }
     if frame.has_rows:
         rows = range(0, len(dots.names), math.ceil(len(dots.names) / 10))
-        ticks = [_text(style.shortened(dots.names[row], 7)) for row in rows]
-        layout["yaxis"] |= {"tickvals": list(rows), "ticktext": ticks, "title": {"text": ""}}
+        ticks = [[row, style.shortened(dots.names[row], 7)] for row in rows]
+        drawn["up"] |= {"name": "", "ticks": ticks}
     if frame.regions is not None:
-        tint = _address(Image.fromarray(dots.tints()[frame.regions]))
-        whole = {"x": 0, "y": 1, "sizex": 1, "sizey": 1, "sizing": "stretch", "layer": "below"}
-        layout["images"] = [whole | {"source": tint}]
-    data = [_points(frame.points, places), _points(frame.centers, places), names]
-    return {"data": data, "layout": layout}
+        drawn["regions"] = _address(Image.fromarray(dots.tints()[frame.regions]))
+    return drawn
 
 
 def _images(run: Run, dots: Dots) -> Json:
@@ -196,11 +187,6 @@ def _thumbnail(image: np.ndarray, side: int) -> np.ndarray:
 def _points(points: np.ndarray, places: int = 3) -> Json:
     x, y = points.astype(float).round(places).T.tolist()
     return {"x": x, "y": y}
-
-
-def _text(words: str) -> str:
-    """plotly reads tags in its text."""
-    return escape(words, quote=False)
 
 
 def _address(picture: Image.Image) -> str:

@@ -7,6 +7,7 @@ book's pages that of the captions.
 import copy
 import io
 import math
+import os
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,20 +20,24 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.colors import hsv_to_rgb, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from PIL import Image
 
 from lossbook.core.errors import check_names
 from lossbook.labels import label
 
 WIDTH, PHONE_WIDTH = 5.5, 3.0  # In inches.
+DPI = 200
 LETTERS_AN_INCH = 15  # Of a title or a legend, roughly.
 LOOK = {
     "font.size": 7.5,
     "axes.titlesize": 8,
+    "axes.titley": 1,  # To find its own height, a title measures every tick at every draw.
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -74,6 +79,11 @@ CLASS_COLOURS = [
     "#8fb8e8", "#ffb066", "#7fd470", "#ff8a88", "#bfa0dc",
     "#c9a063", "#a3195b", "#0b6655", "#f2cf1d", "#6fd8c0",
 ]  # fmt: skip
+
+
+def on_site() -> bool:
+    """Whether output is for the site, which alone has players, links and pictures for phones."""
+    return bool(os.environ.get("LOSSBOOK_SITE"))
 
 
 @contextmanager
@@ -149,9 +159,24 @@ def render(figure: Figure, format: str = "png") -> bytes:
     """Any matplotlib figure as a png, pdf or svg file. It holds no date, so the bytes repeat."""
     check_names([format], UNDATED, "figure format")
     buffer = io.BytesIO()
-    with matplotlib.rc_context({"svg.hashsalt": LOOK["svg.hashsalt"]}):
-        figure.savefig(buffer, format=format, dpi=200, metadata=UNDATED[format])
+    if format == "png" and isinstance(figure, BookFigure):
+        _pixels(figure).save(buffer, "PNG", dpi=(DPI, DPI), compress_level=3)
+    else:
+        with matplotlib.rc_context({"svg.hashsalt": LOOK["svg.hashsalt"]}):
+            figure.savefig(buffer, format=format, dpi=DPI, metadata=UNDATED[format])
     return buffer.getvalue()
+
+
+def _pixels(figure: BookFigure) -> Image.Image:
+    """One draw. `savefig` would make two, the first only to lay the figure out."""
+    for axes in figure.axes:
+        for spine in axes.spines.values():
+            spine.set_in_layout(False)  # Each would find its ticks again, which its axis has done.
+    dpi, figure.dpi = figure.dpi, DPI
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    figure.dpi = dpi
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
 def class_colours(classes: Sequence[str]) -> list[str]:
@@ -364,8 +389,9 @@ class _Placer(Artist):
             if room <= 0 or not free.any():
                 text.set_visible(False)
                 continue
-            across = np.abs(places[:, :1] - avoid[:, 0]) < half[0]
-            hidden = (across & (np.abs(places[:, 1:] - avoid[:, 1]) < half[1])).sum(axis=1)
+            near = avoid[(np.abs(avoid - anchor) < 2 * half + self.GAPS[-1]).all(axis=1)]
+            across = np.abs(places[:, :1] - near[:, 0]) < half[0]
+            hidden = (across & (np.abs(places[:, 1:] - near[:, 1]) < half[1])).sum(axis=1)
             best = np.argmin(np.where(free, self.GAPS + self.care * np.sqrt(hidden), np.inf))
             x, y = to_page.inverted().transform(places[best] * pixels)
             text.set_position((x, y))
