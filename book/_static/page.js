@@ -21,6 +21,13 @@ document.addEventListener("DOMContentLoaded", () => {
     };
   }
 
+  // No line ends in the middle of "λ = 1" or "2.0 ± 0.1".
+  for (const block of document.querySelectorAll("article :is(p, td, figcaption, strong, em)")) {
+    for (const node of block.childNodes) {
+      if (node.data?.match(/ [=±] /)) node.data = node.data.replace(/ ([=±]) /g, "\xa0$1\xa0");
+    }
+  }
+
   // A phone shows no scroll bar, so a table that is cut off has to say so.
   for (const scroller of document.querySelectorAll(".lossbook-table > div")) {
     new ResizeObserver(() => {

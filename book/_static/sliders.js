@@ -166,7 +166,7 @@
       const grid = add(sheet, "div", { className: "lossbook-panels" });
       this.plots = this.slider.panels.map(({ title }) => {
         const panel = add(grid, "div");
-        add(panel, "div", { textContent: title });
+        add(panel, "div", { className: "lossbook-title", textContent: title });
         const plot = add(panel, "div", { className: "lossbook-plot", role: "img" });
         add(plot, "canvas");
         return plot;
