@@ -197,9 +197,10 @@ def test_search_finds_the_page_and_quotes_its_text(words, name, page):
 
 
 @pytest.mark.parametrize(
-    ("words", "chapters"), [("hardest+mining", "triplet"), ("margin", "margins|triplet")]
+    ("words", "chapters"),
+    [("hardest+mining", "triplet"), ("margin", "margins|triplet"), ("out_dir", r"manual/\w+")],
 )
-def test_search_puts_the_chapter_first_and_shows_no_latex(words, chapters, page):
+def test_search_puts_the_page_that_explains_first_and_shows_no_latex(words, chapters, page):
     page.goto(f"search.html?q={words}")
     expect(page.locator("#search-results")).to_contain_text("Search finished")
     results = page.locator("#search-results li")

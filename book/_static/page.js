@@ -22,7 +22,7 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   // No line ends in the middle of "λ = 1" or "2.0 ± 0.1".
-  for (const block of document.querySelectorAll("article :is(p, td, figcaption, strong, em)")) {
+  for (const block of document.querySelectorAll("article :not(pre, code, .math, :is(pre, code) *)")) {
     for (const node of block.childNodes) {
       if (node.data?.match(/ [=±] /)) node.data = node.data.replace(/ ([=±]) /g, "\xa0$1\xa0");
     }
