@@ -16,9 +16,9 @@
 # person corrects it.
 #
 # The labeller gets labelled *source* images and unlabelled *target* images, as feature vectors from
-# a frozen network, the *backbone*. It scores each target image by its cosine to each class's
-# centre. An image takes the class whose threshold it exceeds the most, and is *rejected* as unknown
-# if it exceeds none.
+# a frozen network, the *backbone*, such as the transformer DINOv2. It scores each target image by
+# its cosine to each class's centre. The image takes the class whose threshold it exceeds the most,
+# or is *rejected* as unknown if it exceeds none.
 
 # %% tags=["hide-input"]
 import torch
@@ -31,7 +31,7 @@ from lossbook.osda import corrections, labeller
 from lossbook.runs import table
 
 chapter = Chapter("beyond", osda.Config, loss="recipe")
-studies, office = evidence.topic("labeller"), evidence.topic("office")
+studies, note = evidence.topic("labeller"), evidence.topic("office").note
 
 # %% tags=["parameters"]
 tasks = ["A-D", "A-W", "D-A", "D-W", "W-A", "W-D"]  # source-target pairs
@@ -39,7 +39,7 @@ backbone = "dinov2"  # vgg16, resnet50 or dinov2
 split = "caltech_all"  # caltech, caltech_all, alphabetical or twenty
 known = None  # a list of class names; with unknown, it replaces split
 unknown = None  # a list of class names; with known, it replaces split
-mix = None  # thins the target to a mix of the first figure, such as "5% unknown"
+mix = None  # samples the target to a mix, such as "5% unknown"
 seeds = [0]  # one run for each; for the labeller, a seed only draws the mix
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 demos = True  # also train BCE, to compare
@@ -55,66 +55,56 @@ p = chapter.check(globals())
 # Benchmarks have about as many unknown images as known ones. Your own folder may hold nothing
 # unknown, nothing known, or ten pictures in all. So for each of
 # [Office-31's six tasks](osda.ipynb#the-protocol) we draw 2, 5, 10 or 20 known classes at random,
-# and sample the target to seven *mixes* of known and unknown images. *Five and five* has five of
-# each, and *one known class* has nothing but that class. The backbone is DINOv2, a vision
-# transformer trained without labels. There are two baselines:
+# and sample the target to seven *mixes*. *Five and five* has five known images and five unknown.
+# There are two baselines:
 #
 # - **BCE** is [adversarial training](boundary_losses.ipynb#adversarial-training) (OSBP) with binary
 #   cross-entropy, for 3,000 steps.
-# - **Plain cosine** gives an image the class of the nearest source mean, or rejects it if that
-#   cosine is below a fixed threshold. It never looks at the rest of the target.
+# - **Plain cosine** picks the nearest source class, or rejects the image if that cosine is below a
+#   fixed threshold.
 #
-# [The scores](osda.ipynb#the-scores) are OS\*, the mean recall of the known classes; UNK, the recall
-# of unknown images; and HOS, the harmonic mean of those two. AUROC, the area under the ROC curve,
-# says how well unknown images are ranked above known ones, whatever the threshold.
+# [The scores](osda.ipynb#the-scores) are OS\*, the mean recall of the known classes; UNK, the
+# recall of unknown images; and HOS, their harmonic mean. AUROC says how well unknown images are
+# ranked above known ones, whatever the threshold.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
     studies.by_mix(studies.first_seed()),
     "mixes",
-    caption="Three methods at seven mixes of known and unknown images, on DINOv2 features of "
-    "Office-31. Each mark is the mean of the same 24 targets: seed 0 of the studies recipe_mixes "
-    "and recipe_mixes_bce, the only seed for which BCE was trained.",
-    alt="The labeller and plain cosine score evenly over the seven mixes, and BCE's scores swing",
+    caption="Means over 24 targets of Office-31, on DINOv2 features, for seed 0: the only "
+    f"one with BCE. {records.label('recipe_mixes', 'recipe_mixes_bce')}",
+    alt="Three methods' recalls at seven mixes, of which only BCE's swing",
 )
-
-# %% [markdown]
-# Read both panels together, since rejecting more images raises UNK and lowers OS\*. BCE pushes part
-# of every target towards *unknown* and part away, so its scores swing with the mix. The labeller's
-# hardly move. The table leaves out BCE, and has five seeds.
-
-# %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.mixes(),
     "mixes",
-    "The labeller's scores on DINOv2 features of Office-31, and its gains over plain cosine in "
-    "points. ± is a 95% interval over the draws of classes and images. "
-    "A dash marks a score that the mix has no images for. "
-    + records.label("recipe_mixes"),
+    "The labeller on DINOv2 features of Office-31, with its gains over plain cosine in "
+    f"points. A dash marks a score with no images to measure. {note('recipe_mixes')}",
 )
 
 # %% [markdown]
-# The labeller labels more of the known images rightly than plain cosine at every mix. It rejects
-# far more of the unknown ones only when half the target is unknown. When unknown images are rare,
-# or there are only ten images, it is no better than plain cosine at finding them.
+# BCE pushes part of every target towards *unknown* and part away, so its scores swing with the mix.
+# The labeller's hardly move. It recognises more of the known images than plain cosine at every mix.
+# It rejects far more of the unknown ones only when half the target is unknown. When they are rare,
+# or there are only ten images, it is no better at finding them.
 #
 # ## The labeller
 #
 # Features are scaled to unit length, so that a dot product is a cosine. Six steps follow, and none
-# uses a target label. In code the method is `loss="recipe"`, and the class `Fitted` holds
+# uses a target label. In code the method is `loss="recipe"`, and `Fitted` holds
 # [its constants](#how-it-was-developed).
 #
 # ### 1. Centre
 #
 # With some backbones, every cosine is high. Subtracting the source's mean would cure that, but
-# would make the centres of two classes opposite, so that every image resembles one of them. So we
-# subtract just enough of the mean to put the classes at right angles.
+# would make two classes' centres opposite, so that every image resembles one of them. So we
+# subtract just enough to put the classes at right angles.
 
 # %% tags=["remove-input"]
 show.source(labeller.common_part)
 
 # %% [markdown]
-# Check it on two classes whose cosine is 0.96. It should be 0 afterwards.
+# Two classes whose cosine is 0.96 should end with a cosine of 0:
 
 # %%
 means = torch.tensor([[0.8, 0.6], [0.6, 0.8]])
@@ -128,9 +118,9 @@ print(f"before {means[0] @ means[1]:.2f}, after {abs(first @ second):.2f}")
 # ### 2. Whiten
 #
 # *Whitening* is a linear map that shrinks the directions in which images stray most from their
-# centre, to make their scatter round. Among maps that keep volume it gives the least
-# [center loss](center_loss.ipynb#the-loss), so nothing needs training. A source image's centre is
-# its class's mean. A target image has no label, so the mean of its neighbours stands in.
+# centre. Among maps that keep volume it gives the least [center loss](center_loss.ipynb#the-loss),
+# so nothing needs training. A target image has no class, so the mean of its neighbours stands in
+# for its centre.
 
 # %% tags=["remove-input"]
 show.source(labeller.whitening)
@@ -139,8 +129,7 @@ show.source(labeller.whitening)
 # ### 3. Smooth
 #
 # Neighbours in the target usually share a class, so averaging them removes noise. But a lone pair
-# of scissors among calculators has nearest neighbours too, and must not be averaged into them. So
-# only close neighbours count.
+# of scissors among calculators must not be averaged into them, so only close neighbours count.
 
 # %% tags=["remove-input"]
 show.source(labeller.neighbourhood)
@@ -155,14 +144,14 @@ print(labeller.neighbourhood(images, images).numpy().round(2))
 # %% [markdown]
 # ### 4. Set thresholds
 #
-# An image's score for class $j$ is its cosine to that class's centre, less a share of its mean
-# cosine to the other centres. Its *margin* is that score less the class's threshold $\tau_j$.
+# An image's score for class $j$ is its cosine to that class's centre, minus a share of its mean
+# cosine to the other centres. Its *margin* is that score minus the class's threshold $\tau_j$.
 #
-# We first compute one *shared* threshold $\tau$ from the target. It rises with the target's size,
-# with the number of classes, and with how well images match classes other than their best. But
-# $\tau$ is too high for a class that looks different in source and target, and too low for one that
-# has lookalikes. We could instead use $b_j$, the mean score of the class's best matches, but then
-# even an absent class would accept some images. So we take a point between the two:
+# We start from one *shared* threshold $\tau$, which rises with the numbers of images and classes,
+# and with how well images match classes other than their best. But $\tau$ is too high for a class
+# that looks different in the target, and too low for one that has lookalikes. With $b_j$, the mean
+# score of the class's best matches, even an absent class would accept some images. So we take a
+# point between the two:
 #
 # $$
 # \tau_j = \tau + 0.6 \, (b_j - \tau) .
@@ -183,8 +172,7 @@ show.source(labeller.pull)
 # %% [markdown]
 # ### 6. Revise
 #
-# So far the rule is cautious, as it must be for ten pictures. In a large target, the share of
-# rejected images tells us how to revise it.
+# So far the rule is cautious, as it must be for ten pictures. A large target allows a revision:
 #
 # - **If about half is rejected** (`mixed` in the code), the target shows what unknown images look
 #   like, so the thresholds can come down. The rejected images form ten clusters, the *rivals*, and
@@ -198,10 +186,10 @@ show.source(labeller.revise)
 # %% [markdown]
 # The result is a fixed rule that labels one image at a time, so it can be
 # [saved and used later](your_images.ipynb#fit-once-label-later). Fitting compares all pairs of
-# target images, so it samples at most 10,000. Beyond that, time grows only linearly.
+# target images, so it samples at most 10,000.
 
 # %% tags=["remove-input"]
-show.source(labeller.Labeller)
+show.source(labeller.Labeller, folded="The fitted rule")
 
 # %% [markdown]
 # ## The live experiment
@@ -209,29 +197,24 @@ show.source(labeller.Labeller)
 # %%
 runs = osda.train_all(p.configs(osda.Config, loss="recipe"))
 results = chapter.results(runs)
-rival = osda.train_all(p.configs(osda.Config, loss="bce", steps=3000) if p.demos else [])
-both = table(runs + rival)
+bce = osda.train_all(p.configs(osda.Config, loss="bce", steps=3000) if p.demos else [])
 
 # %% tags=["hide-input"]
-classes = f"the {label(p.split)}" if p.known is None else "the classes given"
-setting = f"Office-31 with {label(p.backbone)} features and {classes}"
+classes = label(p.split) if p.known is None else "chosen classes"
+setting = f"{label(p.backbone)} features of Office-31, {classes}."
+measures = ["os_star", "unk", "hos", "false_rejections"]
 chapter.table(
-    stats.summary(both, ["loss"], ["os_star", "unk", "hos", "false_rejections"]),
+    stats.summary(table(runs + bce), ["loss"], measures),
     "scores",
-    f"Mean scores over the tasks of {setting}. False rejections are known images called unknown.",
-)
-chapter.table(
-    office.per_task(dict(list(both.groupby("loss"))), "hos"),
-    "hos_by_task",
-    f"HOS (%) on each task of {setting}. It needs both known and unknown images.",
+    f"Means over tasks: {setting} False rejections are known images called unknown.",
 )
 weakest = min(runs[:: len(p.seeds)], key=lambda run: run["os"])
 chapter.figure(
     plots.adaptation.confusion(weakest, weakest.classes),
     "confusion",
-    caption="Where the labeller put the images of each class, in percent, on its weakest task "
-    f"({weakest.settings['task']}) of {setting}.",
-    alt="A confusion matrix of the known classes and unknown",
+    caption="The labeller's predictions for each true class, in percent, on its weakest "
+    f"task, {weakest.settings['task']}: {setting}",
+    alt="A confusion matrix",
 )
 
 # %% [markdown]
@@ -240,17 +223,16 @@ chapter.figure(
 #
 # ## What each step adds
 #
-# We leave out steps 1, 2 and 3 in turn, and then 5 and 6 together. No rule can do without step 4.
-# The constants were fitted with every step in place, so part of a change in HOS comes from
-# thresholds that no longer suit. AUROC depends far less on the thresholds.
+# We leave out each step in turn, except the thresholds. The constants were fitted with every step
+# in place, so part of a change in HOS comes from thresholds that no longer suit. AUROC depends far
+# less on them.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.ablation(),
     "ablation",
-    "The labeller without each step, on DINOv2 features of Office-31, with ten random known "
-    "classes and half of the target unknown. Changes are from the whole labeller, in points, and "
-    "± is a 95% interval. " + records.label("recipe_ablation"),
+    "DINOv2 features of Office-31, with ten random known classes and half the target "
+    f"unknown. Changes are from the whole labeller, in points. {note('recipe_ablation')}",
 )
 
 # %% [markdown]
@@ -266,70 +248,64 @@ chapter.table(
 chapter.table(
     studies.two_classes(),
     "two_classes",
-    "The percentage of images wrongly rejected, over 120 random pairs of Office-31's classes, on "
+    "Images wrongly rejected (%), over 120 random pairs of Office-31's classes, on "
     "DINOv2 features. " + records.label("recipe_no_unknown"),
 )
 
 # %% [markdown]
 # For the typical pair, the labeller rejects nothing. The mean comes from a minority of bad cases,
-# mostly with Amazon as the target. A source that shows a few bottles from all sides says little
-# about a whole shop's bottles, and the labeller rejects the unfamiliar ones.
+# mostly with Amazon as the target: a few bottles, seen from all sides, say little about a whole
+# shop's bottles.
 #
 # ## On the published splits
+#
+# Papers divide Office-31 into known and unknown classes in [four ways](manual/data.md#office-31).
 
 # %% tags=["hide-input", "recorded"]
-recorded_in = records.label("recipe_published", "recipe_other_backbones")
+recorded = records.label("recipe_published", "recipe_other_backbones")
 chapter.table(
     studies.against_boundary_losses(),
     "published_splits",
-    "Mean HOS (%) over Office-31's six tasks, for each published split into known and unknown "
-    "classes. BCE and symmetric KL are adversarial losses at weight λ₁ = 1, and ± is a 95% "
-    "interval over ten seeds, or three in rows with no symmetric KL. The labeller has no random "
-    "step. " + recorded_in,
+    "Mean HOS (%) on Office-31. BCE and symmetric KL are adversarial losses of weight 1, "
+    "with 95% intervals over ten seeds, or three in rows with a dash. The labeller has no "
+    f"random step. {recorded}",
 )
 chapter.table(
     studies.by_task(),
     "published_tasks",
-    "The labeller's HOS (%) on each task of Office-31, and its mean UNK. " + recorded_in,
+    f"The labeller's HOS (%) on each task of Office-31, and its mean UNK. {recorded}",
 )
-
-# %% [markdown]
-# By HOS, the labeller is ahead of both adversarial losses on every split with DINOv2 and ResNet-50,
-# though symmetric KL was run on only one split with DINOv2.
-# **With VGG-16 it is behind both, on both splits**, because it rejects too few unknown images. On
-# every backbone and split, its weakest task has Amazon as the target.
-
-# %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.beside_published(),
     "others",
-    "Mean HOS on Office-31: every published result that we could check, beside the labeller's. "
-    "Those with a fine-tuned ResNet-50 chose their best epoch by target labels. Sources are in "
-    "data/published.csv.",
+    "Mean HOS on Office-31: the labeller's, and every published result that we could check. "
+    "Fine-tuned ones chose their best epoch by target labels. Sources are in data/published.csv.",
 )
 
 # %% [markdown]
-# Two published results on CLIP features beat the labeller, and so does OSBP on a fine-tuned
-# ResNet-50 when the labeller has a frozen one. CLIP is a network trained on images with captions.
-# The backbones differ, and newer results exist that we could not read, so this is no ranking.
+# With DINOv2 and ResNet-50, the labeller has a higher HOS than the adversarial losses wherever they
+# were run. **With VGG-16 it is behind both, on both splits**, because it rejects too few unknown
+# images. On every backbone and split, its weakest task has Amazon (A) as the target.
 #
-# The most similar published methods are GLC ([Qu et al., 2023](references.md#qu-et-al-2023)), which
-# also tells known from unknown by clustering the target, and OSLO
+# Two published results on CLIP, a network trained on captioned images, beat the labeller. So does
+# OSBP on a fine-tuned ResNet-50, when the labeller has a frozen one. The backbones differ, and we
+# could not read newer results, so this is no ranking. We have not run the most similar methods: GLC
+# ([Qu et al., 2023](references.md#qu-et-al-2023)), which also clusters the target, and OSLO
 # ([Boudiaf et al., 2023](references.md#boudiaf-et-al-2023)), which also moves class centres onto
-# the unlabelled images while it discounts likely outliers. We have run neither.
+# it.
 #
 # ## Learning from answers
 #
-# The labeller can [ask a person](your_images.ipynb#check-and-correct) for the true labels of a few
-# images $X$. The answers show the errors $E$ in its probabilities $p$. Gaussian process regression
-# spreads those errors to any similar image $x$, where the similarity $k$ is the cube of the cosine:
+# The labeller can [ask a person](your_images.ipynb#check-and-correct) to label a few images $X$.
+# The answers show the errors $E$ in its probabilities $p$. Gaussian process regression spreads
+# those errors to any similar image $x$, where the similarity $k$ is the cube of the cosine:
 #
 # $$
 # p_\text{after}(x) = p_\text{before}(x) + k(x, X) \, \big(k(X, X) + 0.3 \, I\big)^{-1} E .
 # $$
 #
-# An image unlike every answered one keeps its label. The Gaussian process also chooses the
-# questions: the images whose answers would tell it most about the doubtful ones.
+# An image unlike every answered one keeps its label. The questions are the images whose answers
+# would tell most about the doubtful ones.
 
 # %% tags=["remove-input"]
 show.source(corrections.influence, corrections.follow)
@@ -337,20 +313,19 @@ show.source(corrections.influence, corrections.follow)
 # %% [markdown]
 # ## How it was developed
 #
-# - **The constants below were fitted** by gradient descent, then rounded, on labelled development
+# - **The constants were fitted** by gradient descent, then rounded, on labelled development
 #   problems: random sets of Office-31's classes, whole and at the seven mixes; sources of one and
 #   four images a class; and domains that differ more (MNIST to USPS digits, and pictures to
-#   drawings and clip art).
-# - **This page's studies draw fresh sets of classes, but from the same Office-31 pictures**, so
-#   expect lower scores on others.
-# - **Four versions were ever scored on the published splits**, each finished before it was scored.
-#   This is the fourth: step 6 was added because the third scored below the second there. Early
-#   exploration, before any of them, did look at those splits.
-# - Plain cosine's threshold was chosen on development problems too. BCE keeps
-#   [Saito's](references.md#saito-et-al-2018) settings.
+#   drawings and clip art). Plain cosine's threshold was chosen on such problems too, while BCE
+#   keeps [Saito's](references.md#saito-et-al-2018) settings.
+# - **This page's studies draw fresh sets of classes from the same Office-31 pictures**, so expect
+#   lower scores on others.
+# - **Four finished versions were scored on the published splits.** This is the fourth: step 6 was
+#   added because the third scored below the second there. Early exploration looked at those splits
+#   too.
 
 # %% tags=["remove-input"]
-show.source(labeller.Fitted)
+show.source(labeller.Fitted, folded="The constants")
 
 # %% [markdown]
 # ## Exercises
@@ -360,8 +335,8 @@ show.source(labeller.Fitted)
 #
 # <details><summary>Solution</summary>
 #
-# It is −1. An image's cosine to one centre is then minus its cosine to the other. So the better of
-# the two is never negative, and no image can be far from both classes.
+# It is −1. An image's cosine to one centre is then minus its cosine to the other, so no image can
+# be far from both.
 #
 # ```python
 # import torch
@@ -373,7 +348,7 @@ show.source(labeller.Fitted)
 #
 # </details>
 #
-# **2.** Make the problem hard: let the unknown classes be lookalikes of the known ones.
+# **2.** What happens to UNK if the unknown classes look like the known ones?
 #
 # <details><summary>Solution</summary>
 #
@@ -381,7 +356,7 @@ show.source(labeller.Fitted)
 # papermill book/beyond.ipynb out.ipynb -p known '[monitor,stapler,phone]' -p unknown '[laptop_computer,punchers,mobile_phone]'
 # ```
 #
-# Compare each method's UNK with that of the default split, and read the last row of the confusion
-# matrix. Nothing in the source says whether a laptop is a kind of monitor.
+# The labeller's falls: nothing in the source says whether a laptop is a kind of monitor. Read the
+# last row of the confusion matrix.
 #
 # </details>

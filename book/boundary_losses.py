@@ -12,14 +12,12 @@
 # **How can a classifier learn to answer "unknown" without one labelled example of it?** It can be
 # trained against its own feature extractor, which then separates unfamiliar images from familiar
 # ones. This chapter sets up that method and its two losses, binary cross-entropy (BCE) and the
-# symmetric Kullback–Leibler (KL) divergence. The two losses differ in shape, but symmetric KL is
-# also *stronger*: near its minimum it has twice the gradient. A fair comparison must allow for
-# that.
+# symmetric Kullback–Leibler (KL) divergence.
 #
-# The problem is called **open-set domain adaptation**. We have labelled images from a *source*
-# domain, such as shop photos, and unlabelled images from a *target* domain, such as webcam frames.
-# The target holds the source's $K$ *known* classes, and other classes too. Each target image should
-# get its known class, or the label *unknown*.
+# The problem is **open-set domain adaptation**. We have labelled images from a *source* domain,
+# such as shop photos, and unlabelled images from a *target* domain, such as webcam frames. The
+# target holds the source's $K$ *known* classes, and others too. Each target image should get its
+# known class, or the label *unknown*.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -42,10 +40,10 @@ chapter.check(globals())
 chapter.figure(
     boundary.diagram(),
     "diagram",
-    caption="Above, open-set domain adaptation. Below, the method: on target images, two "
-    "networks move the probability of unknown, p, towards a fixed boundary t and away from it.",
-    alt="A source with two labelled classes and a target with a third, unknown one; below, a "
-    "backbone feeds a generator, which feeds a classifier",
+    caption="The problem, and below it the method. p is the probability of unknown, "
+    "and t is a fixed boundary.",
+    alt="A source with two classes and a target with a third; below, a backbone, "
+    "a generator and a classifier in sequence",
 )
 
 # %% [markdown]
@@ -54,9 +52,11 @@ chapter.figure(
 # [Saito et al. (2018)](references.md#saito-et-al-2018) call their method *open set
 # back-propagation* (OSBP). A *generator* $G$ makes features, and a *classifier* $C$ labels them.
 # For photographs, $G$ takes its input from a frozen, pretrained network, the *backbone*. $C$ has
-# one extra output, for unknown, whose probability we call $p$. On source images, both networks
-# lower the usual cross-entropy $L_s$. On target images they are opponents: $C$ lowers an
-# adversarial loss $L_\text{adv}$, and $G$ raises it. The weight of that loss is $\lambda_1$:
+# one extra output, for unknown, whose probability we call $p$. An image is *rejected* as unknown
+# when $p$ is the largest of its $K + 1$ probabilities.
+#
+# On source images, both networks lower the usual cross-entropy $L_s$. On target images they are
+# opponents, over an adversarial loss $L_\text{adv}$ with the weight $\lambda_1$:
 #
 # $$
 # \begin{aligned}
@@ -66,11 +66,9 @@ chapter.figure(
 # $$
 #
 # $L_\text{adv}$ is a *boundary loss*: it is smallest when $p$ equals a fixed boundary $t$, such as
-# 0.5. So $C$ tries to give every target image $p = t$, and $G$ tries to move $p$ away from $t$. It
-# can lower $p$ by making an image's features resemble a source class, or raise $p$ by making them
-# resemble none. The first should be easier for an image of a known class, and the second for any
-# other, so the two groups move apart. After training, an image is *rejected* as unknown when $p$ is
-# its largest probability.
+# 0.5. So $C$ pulls $p$ towards $t$, and $G$ pushes it away. $G$ can lower $p$ by making an image's
+# features resemble a source class, or raise it by making them resemble none. The first should be
+# easier for images of known classes, and the second for the rest, so the two groups move apart.
 #
 # One backward pass trains both networks, if the gradient changes sign between $C$ and $G$:
 
@@ -93,8 +91,8 @@ show.source(losses.reverse_gradient)
 # \text{KL}(t \,\|\, p) = t \log \frac{t}{p} + (1 - t) \log \frac{1 - t}{1 - p} .
 # $$
 #
-# Swapping $t$ and $p$ changes its value. [Fu et al. (2019)](references.md#fu-et-al-2019) add the
-# two directions. We know their formula [only from a summary](departures.md#symmetric-kl).
+# Swapping $t$ and $p$ changes its value. [Fu et al. (2019)](references.md#fu-et-al-2019), whose
+# formula we know [only from a summary](departures.md#symmetric-kl), add the two directions:
 #
 # $$
 # \text{symmetric KL}(t, p) = \text{KL}(t \,\|\, p) + \text{KL}(p \,\|\, t) .
@@ -116,8 +114,7 @@ show.source(losses.reverse_gradient)
 show.source(losses.unknown_logit, losses.bce, losses.symmetric_kl)
 
 # %% [markdown]
-# Check them against the definitions. If $C$ has four outputs and they are all equal, then
-# $p = 1/4$.
+# Check them against the definitions. Four equal outputs give $p = 1/4$.
 
 
 # %%
@@ -149,9 +146,9 @@ stops = sorted({0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, t})
 chapter.figure(
     boundary.losses_and_gradients(grid, t),
     "curves",
-    caption="BCE and symmetric KL, and their gradients in z, against the probability of "
-    "unknown. Both have their minimum at p = t.",
-    alt="Two U-shaped loss curves, and their gradients, against the probability of unknown",
+    caption="BCE and symmetric KL, and their gradients in the logit z. Both are "
+    "smallest at p = t.",
+    alt="Two U-shaped loss curves, and their gradients",
     slider=plots.sliders.curve_slider(
         grid,
         {stop: boundary.curves(grid, stop) for stop in stops},
@@ -165,25 +162,24 @@ chapter.figure(
 step = 1e-6  # In z, away from the boundary.
 near_and_far = boundary.curves(np.array([t + step * t * (1 - t), 1 - 1e-9]), t)
 rows = [(name, t, "ok", g[0] / step, g[1]) for name, (_, g) in near_and_far.items()]
-headings = {"slope_at_boundary": "Slope at p = t", "far_gradient": "Value as p → 1"}
+headings = {"slope_at_boundary": "Slope at p = t", "far_gradient": "Limit as p → 1"}
 results = pd.DataFrame(rows, columns=["loss", "t", "status", *headings])
 chapter.save(results)
 chapter.table(
     results[["loss", *headings]].rename(columns=headings),
     "gradients",
-    f"Each loss's gradient in z, near the boundary t = {t:g} and far from it. "
-    "The slope is against z, not p.",
+    f"Each loss's gradient as a function of the logit z, with the boundary t = {t:g}.",
 )
 
 # %% [markdown]
 # ## Two controls
 #
-# At the boundary, the gradient of symmetric KL is **twice** as steep as that of BCE. Far from it,
-# the two gradients are equal. So a gain from symmetric KL might come from its shape, or merely from
-# its greater strength. Two *controls* tell these apart. Each changes the weight of one loss and
-# leaves the other at $\lambda_1 = 1$, so that their strengths match at the boundary: BCE is doubled
-# to $\lambda_1 = 2$, or symmetric KL is halved to $\lambda_1 = 0.5$. The
-# [next chapter](digits.ipynb#with-a-hundred-dimensions) runs both losses and both controls.
+# Near the boundary, symmetric KL is *stronger*: its gradient is **twice** that of BCE. Far from it,
+# the two are equal. So a gain from symmetric KL might come from its shape, or merely from its
+# strength. Two *controls* tell these apart, by matching the strengths at the boundary. One doubles
+# BCE's weight to $\lambda_1 = 2$, and the other halves symmetric KL's to $\lambda_1 = 0.5$. In
+# each, the other loss stays at $\lambda_1 = 1$. The
+# [next chapter](digits.ipynb#with-a-hundred-dimensions) runs both.
 #
 # ## Exercises
 #

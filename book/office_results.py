@@ -17,13 +17,11 @@
 # [*split*](manual/data.md#office-31) of the classes into known and unknown. **Scores on different
 # splits cannot be compared.** The [methods](osda.ipynb#the-protocol) are training on the source
 # alone, and open set back-propagation (OSBP) with binary cross-entropy (BCE) or symmetric
-# Kullback–Leibler (KL) divergence as its loss. [Two controls](boundary_losses.ipynb#two-controls)
-# change that loss's weight λ₁.
+# Kullback–Leibler (KL) divergence as its loss, of [weight λ₁](boundary_losses.ipynb#two-controls).
 #
 # Of the [scores](osda.ipynb#the-scores), OS\* is the mean recall of the known classes, UNK the
 # recall of unknown, and HOS their harmonic mean. OS is the mean recall with unknown as one more
-# class. AUROC, the area under the ROC curve, says how well unknown images are ranked above known
-# ones.
+# class. AUROC says how well unknown images are ranked above known ones.
 
 # %% tags=["remove-input"]
 from lossbook import evidence, show, stats
@@ -43,19 +41,16 @@ def show_backbone(backbone, split, methods, study):
         published = office.published_rows(split, measure, PUBLISHED_AS[backbone])
         caption = f"{label(measure)} on each task: {setting}"
         if not published.empty:
-            caption += (
-                " Published rows come last, with a dash where we know only the mean."
-            )
+            caption += " A dash marks a published score that we do not know."
         tables[caption] = office.per_task(methods, measure, published)
     show.folded_tables(f"{label(backbone)} on each task", tables)
 
 
 def show_split(split):
-    for backbone in [
-        backbone for backbone, its_split in office.CELLS if its_split == split
-    ]:
-        study = office.cell_study(backbone, split)
-        show_backbone(backbone, split, office.methods(study), study)
+    for backbone, its_split in office.CELLS:
+        if its_split == split:
+            study = office.cell_study(backbone, split)
+            show_backbone(backbone, split, office.methods(study), study)
     # The labeller's chapter recorded BCE alone on further splits.
     further = stats.where(records.table("recipe_published_bce"), split=split)
     for backbone, rows in further.groupby("backbone"):

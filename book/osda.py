@@ -11,21 +11,17 @@
 #
 # **Does [open set back-propagation](boundary_losses.ipynb#adversarial-training) (OSBP) work on
 # photographs, and which loss suits it?** OSBP adapts a classifier from labelled *source* images to
-# unlabelled *target* images, some of which show unknown classes. We test two claims on the
-# Office-31 data set, with features from a pretrained VGG-16 network:
+# unlabelled *target* images, some of which show unknown classes. We test two claims:
 #
 # 1. **OSBP beats training on the source alone**
 #    ([Saito et al., 2018](references.md#saito-et-al-2018)). This replicates.
 # 2. **Symmetric Kullback–Leibler (KL) divergence beats binary cross-entropy (BCE)** as OSBP's
-#    adversarial loss ([Fu et al., 2019](references.md#fu-et-al-2019)). This is not supported here.
-#    By the papers' measure of accuracy, symmetric KL is behind when the two losses have the same
-#    weight. It is ahead when the weights are set to match their gradients.
-#
-# We have not read Fu's paper: we know its formula from a summary, and none of its settings or numbers.
+#    adversarial loss ([Fu et al., 2019](references.md#fu-et-al-2019), which we know only from a
+#    summary). This is not supported here. By the papers' measure, symmetric KL is less accurate
+#    when the two losses have the same weight, and more accurate when the weights are set to match
+#    their gradients.
 
 # %% tags=["hide-input"]
-import numpy as np
-
 from lossbook import evidence, osda, plots, show, stats
 from lossbook.chapter import Chapter
 from lossbook.evidence import records
@@ -63,50 +59,40 @@ p = chapter.check(globals())
 # are known and which appear only in the target. Papers use [four splits](manual/data.md#office-31),
 # whose scores cannot be compared. The default, `caltech`, has 10 known classes and 11 unknown.
 #
-# A frozen *backbone* turns each image into a feature vector, once. By default it is VGG-16, a
-# convolutional network trained on ImageNet. On top of it we train a *generator* $G$, two layers of
-# 100 units, and a *classifier* $C$, one linear layer with an extra output for unknown.
-#
-# Both networks lower the cross-entropy on the source. On the target, $C$ lowers the adversarial
-# loss, which pulls the probability of unknown, $p$, towards a *boundary* $t$, while $G$ raises it.
-# That loss has the weight λ₁. The code trains R independent runs at once, along the first axis of
-# every tensor:
+# A frozen *backbone*, by default the convolutional network VGG-16 trained on ImageNet, turns each
+# image into a feature vector. On top of it we train a *generator* $G$ of two layers, and a linear
+# *classifier* $C$ with an extra output for unknown. Both lower the cross-entropy on the source. On
+# the target, $C$ lowers an adversarial loss of weight λ₁, which pulls $p$, the probability of
+# unknown, towards a *boundary* $t$. $G$ raises that loss. The code trains R independent runs at
+# once:
 
 # %% tags=["remove-input"]
 show.source(osda.train.objective)
 
 # %% [markdown]
 # The baseline, *source only*, has no adversarial loss. It calls an image unknown, or *rejects* it,
-# when the entropy of its prediction is at least half the greatest possible. Target labels only
-# score the result, at the last step.
+# when the entropy of its prediction is at least half the greatest possible.
 #
 # ## The scores
 #
-# A class's *recall* is the percentage of its images that get the right label. With $K$ known classes:
+# Target labels are used only to score the last step. A class's *recall* is the percentage of its
+# images that get the right label. With $K$ known classes:
 #
 # - **OS\*** is the mean recall of the known classes.
-# - **UNK** is the recall of unknown.
-# - **OS**, the open-set accuracy that the papers report, is the mean of all $K + 1$ recalls.
+# - **UNK** is the recall of unknown. Rejecting more images raises it, and lowers OS\*.
+# - **OS**, the papers' open-set accuracy, is the mean of all $K + 1$ recalls, so it
+#   [gives unknown little weight](digits.ipynb#five-scores).
 # - **HOS** is the harmonic mean of OS\* and UNK, so it is high only when both are.
 # - **AUROC**, the area under the ROC curve, says how well unknown images are ranked above known
-#   ones, with no threshold: 50 is guessing, and 100 is perfect.
+#   ones: 50 is guessing, and 100 is perfect.
 
 # %% tags=["remove-input"]
 show.source(osda.scores.open_set_scores)
 
 # %% [markdown]
-# OS gives unknown little weight. Take ten known classes, and a classifier that gets them all right
-# but never says unknown:
-
-# %%
-labels = np.arange(11)
-scores = osda.scores.open_set_scores(labels, predictions=labels.clip(max=9), known=10)
-print(f"OS {scores['os']:.1f}, HOS {scores['hos']:.1f}")
-
-# %% [markdown]
 # ## The live experiment
 #
-# Runs with the same seed have the same initial weights and batches, whatever their loss.
+# Runs with the same seed share their initial weights and batches.
 
 # %%
 runs = osda.train_all(p.configs(osda.Config))
@@ -115,49 +101,40 @@ results = chapter.results(runs)
 # %% tags=["hide-input"]
 data = p.features.name if p.features else f"{label(p.backbone)} features of Office-31"
 live = f"{data}, {p.steps:,} steps"
-seeds_note = f"Seeds: {len(p.seeds)}. Any ± is a 95% interval over seeds."
+note = f"{live}. {office.live_note(p.seeds)}"
 measures = office.SCORES
 if results.unk.isna().all():
     measures = ["os", "os_star", "false_rejections"]
 chapter.table(
-    stats.summary(results, ["loss"], measures),
-    "scores",
-    f"Means over tasks: {live}. {seeds_note}",
+    stats.summary(results, ["loss"], measures), "scores", f"Means over tasks: {note}"
 )
 by_loss = {loss: stats.where(results, loss=loss) for loss in p.losses}
 for measure in ("os", "hos"):
-    chapter.table(
-        office.per_task(by_loss, measure),
-        f"{measure}_by_task",
-        f"{label(measure)} on each task: {live}. {seeds_note}",
-    )
+    caption = f"{label(measure)} on each task: {note}"
+    chapter.table(office.per_task(by_loss, measure), f"{measure}_by_task", caption)
 
 # %% [markdown]
-# Read OS\* and UNK together, since rejecting more images raises one and lowers the other. Compare
-# the tasks too: DSLR and Webcam are both photographed in an office, while Amazon shows products on
-# plain backgrounds.
+# The tasks differ: DSLR and Webcam were both photographed in an office, while Amazon shows products
+# on plain backgrounds.
 #
 # ## Inside one run
 
 # %% tags=["hide-input"]
 task = "A-W" if "A-W" in p.tasks else p.tasks[0]
-shown = [
-    r for r in runs if (r.settings["task"], r.settings["seed"]) == (task, p.seeds[0])
-]
+shown = office.runs_of(runs, task, p.seeds[0])
 one_run = f"{live}, task {task}, seed {p.seeds[0]}"
 classes = runs[0].classes
 chapter.figure(
     plots.adaptation.unknown_histograms(shown, len(classes)),
     "p_unknown",
-    caption=f"Unknown scores of target images of known and of unknown classes: {one_run}.",
-    alt="Histograms of the unknown score, for images of known and of unknown classes",
+    caption=f"How unknown each method judges the target images to be: {one_run}.",
+    alt="Histograms for images of known and of unknown classes",
 )
 
 # %% [markdown]
-# An image's *unknown score* is $p$, or for the baseline its entropy as a share of the greatest
-# possible. The less the two histograms overlap, the higher AUROC is. OSBP has no threshold at
-# $p = t$: it rejects an image when unknown is the *largest* of its $K + 1$ probabilities, and a
-# small $p$ can be enough for that.
+# The less the two histograms overlap, the higher AUROC is. OSBP has no threshold at $p = t$: it
+# rejects an image when $p$ is the *largest* of its $K + 1$ probabilities, and a small $p$ can be
+# enough.
 
 # %% tags=["hide-input"]
 run = next((r for r in shown if r.name != "source_only"), shown[0])
@@ -166,60 +143,78 @@ if p.demos:
         office.feature_map(run),
         "feature_map",
         caption=f"The generator's features of target images. {label(run.name)}: {one_run}.",
-        alt="A 2-D map of the adapted features, with known classes labelled and unknown as crosses",
+        alt="Clusters of known classes, with unknown images as crosses",
     )
 chapter.figure(
     plots.adaptation.confusion(run, classes),
     "confusion",
     caption=f"Predictions for each true class, in percent. {label(run.name)}: {one_run}.",
-    alt="A confusion matrix of the known classes and unknown",
+    alt="A confusion matrix",
 )
 
 # %% [markdown]
-# The map projects 100 dimensions by t-SNE, which keeps neighbours together but distorts longer
-# distances. Look for crosses, which are unknown images, inside a known class. In the confusion
-# matrix, the last row shows which classes such images are mistaken for, and the last column holds
-# the rejected images.
+# The map is made by t-SNE, which keeps neighbours together but distorts longer distances. Look for
+# crosses inside a known class. The matrix's last row counts those mistakes, and its last column
+# holds the rejected images.
 #
 # ## At the papers' scale
 #
-# The recorded study trains for 3,000 steps, with VGG-16 and the `caltech` split, the closest match
-# to Saito's setting. Near the boundary, symmetric KL has twice the gradient of BCE. So the study
-# adds [two controls](boundary_losses.ipynb#two-controls) that match these *strengths*, by doubling
-# BCE's weight λ₁ or by halving symmetric KL's.
+# The recorded study trains for 3,000 steps, in our closest match to Saito's setting. Near the
+# boundary, symmetric KL has twice the gradient of BCE. So
+# [two controls](boundary_losses.ipynb#two-controls) match these *strengths*, by doubling BCE's
+# weight λ₁ or by halving symmetric KL's.
 
 # %% tags=["hide-input", "recorded"]
-study = "osda_vgg16_caltech"
-methods = office.methods(study)
-setting = "VGG-16 features of Office-31, Caltech split"
+methods = office.methods("osda_vgg16_caltech")
+setting = "VGG-16 features of Office-31, Caltech split."
+recorded = f"{setting} {office.note('osda_vgg16_caltech')}"
+chapter.table(office.scores(methods), "overview", f"Means over six tasks: {recorded}")
 chapter.table(
     office.per_task(methods, "os", office.published_rows("caltech", "os", "VGG")),
     "os_recorded",
-    f"OS (%) on each task: {setting}. Of Saito's row we know only the mean, second-hand. "
-    + office.note(study),
-)
-chapter.table(
-    office.per_task(methods, "hos"),
-    "hos_recorded",
-    f"HOS (%) on each task: {setting}. {office.note(study)}",
-)
-chapter.figure(
-    plots.trends.differences(office.against_controls(study), office.KL_MINUS_BCE),
-    "paired",
-    caption=f"{office.CONTROLS} {setting}. {office.note(study, 'Bars are')}",
-    alt="Differences between symmetric KL and BCE, at equal weights and at matched strengths",
+    f"OS (%) on each task. We know only Saito's mean, second-hand. {recorded}",
 )
 
 # %% [markdown]
-# With BCE, OSBP's OS is close to Saito's, and well above the baseline's. At equal weights, symmetric
-# KL is behind BCE by OS. **Under both controls it is ahead, by OS and by AUROC.** That suggests that its deficit
-# here comes from its greater strength, and its shape may even help. By HOS it is ahead under neither control.
-# The strengths match only at the boundary: far from it symmetric KL is then the weaker loss, and it
+# With BCE, OSBP's OS is close to Saito's, and well above the baseline's. At equal weights,
+# symmetric KL has a lower OS than BCE. **Under both controls it has the higher OS and AUROC.** So
+# its deficit seems to come from its strength, and its shape may even help. But neither control
+# gives it the higher HOS. Matched at the boundary, it is the weaker loss far from it, and it
 # rejects fewer unknown images.
+#
+# ## Other backbones and splits
+#
+# Do these results depend on VGG-16, or on these ten classes? ResNet-50 is a later convolutional
+# network, and DINOv2 is a transformer trained without labels. *All unknowns* adds the classes that
+# the Caltech split drops. Each row is a [recorded study](office_results.ipynb), and the first is
+# the one above.
+
+# %% tags=["hide-input", "recorded"]
+cells = "Office-31, with 3,000 steps and ten seeds. Bars are 95% intervals over seeds."
+chapter.figure(
+    office.controls_across_cells(),
+    "paired_cells",
+    caption=f"{office.CONTROLS} {cells}",
+    alt="Symmetric KL minus BCE, for seven backbones and splits",
+)
+chapter.figure(
+    office.baseline_across_cells(),
+    "baseline_cells",
+    caption=f"OSBP with BCE at λ₁ = 1, minus training on the source alone. {cells}",
+    alt="OSBP minus the baseline, for seven backbones and splits",
+)
+
+# %% [markdown]
+# At equal weights, symmetric KL has the lower OS in every row. At matched strengths its OS and
+# AUROC are never clearly lower, and mostly higher. For HOS the sign varies in both cases.
+#
+# Against the baseline, OSBP raises HOS in every row. Its gain in OS is smaller, and with ResNet-50
+# on the twenty-class split there is none. It raises AUROC in no row, and lowers it in all but the
+# first.
 #
 # ## Was training too short?
 #
-# Saito trains for far longer than 3,000 steps, so a second study runs for 20,000.
+# Saito trains for far longer, so another study runs for 20,000 steps.
 
 # %% tags=["hide-input", "recorded"]
 longer = dict(list(records.table("osda_long").groupby("loss", sort=False)))
@@ -227,73 +222,28 @@ os, hos = (stats.paired(longer["symmetric_kl"], longer["bce"], m) for m in ("os"
 chapter.table(
     office.scores(longer),
     "long_training",
-    f"Means over six tasks after 20,000 steps: {setting}. Symmetric KL minus BCE is {os} in "
+    f"Means over six tasks after 20,000 steps: {setting} Symmetric KL minus BCE is {os} in "
     f"OS, and {hos} in HOS. {office.note('osda_long')}",
 )
 
 # %% [markdown]
-# Longer training does not help. Symmetric KL is still behind by OS, and both losses have a lower OS
-# than after 3,000 steps. By AUROC, the baseline now ranks unknown images better than BCE does.
-#
-# ## Other backbones and splits
-#
-# Do these results depend on VGG-16, or on these ten classes? ResNet-50 is a later convolutional
-# network, and DINOv2 is a transformer trained without labels. The twenty-class split has 20
-# known classes, and *all unknowns* adds the classes that the Caltech split drops. Each row below
-# is a [recorded study](office_results.ipynb) of its own.
-
-# %% tags=["hide-input", "recorded"]
-cells = (
-    "Each row is a backbone and a class split of Office-31, with 3,000 steps and ten seeds. "
-    "Bars are 95% intervals of paired differences."
-)
-chapter.figure(
-    office.controls_across_cells(),
-    "paired_cells",
-    caption=f"Symmetric KL minus BCE, at equal weights and under each control. {cells}",
-    alt="Differences between symmetric KL and BCE in OS, HOS and AUROC, for seven backbones and "
-    "splits, at equal weights and at matched strengths",
-)
-
-# %% [markdown]
-# By OS, symmetric KL is behind in every row at equal weights. At matched strengths it is behind in
-# none, and mostly ahead, by AUROC too. By HOS the sign varies, at equal weights and at matched
-# strengths alike.
-
-# %% tags=["hide-input", "recorded"]
-chapter.figure(
-    plots.trends.differences(
-        office.across_cells("bce", "source_only"),
-        "OSBP − source only (percentage points)",
-    ),
-    "baseline_cells",
-    caption=f"OSBP with BCE at λ₁ = 1, minus training on the source alone. {cells}",
-    alt="Differences between OSBP and the baseline in OS, HOS and AUROC, for seven backbones and "
-    "splits",
-)
-
-# %% [markdown]
-# OSBP raises HOS in every row. Its gain in OS is smaller, and with ResNet-50 on the twenty-class
-# split there is none. It raises AUROC in no row, and lowers it in all but the first.
+# That does not help. Symmetric KL still has the lower OS, and both losses have a lower OS than
+# after 3,000 steps. By AUROC, the baseline now ranks unknown images better than BCE does.
 #
 # ## Verdicts
 
 # %% tags=["hide-input", "recorded"]
-chapter.table(
-    evidence.verdicts(office.at_equal_weights()),
-    "verdicts",
-    f"Verdicts on Office-31, at λ₁ = 1 and over six tasks. {office.note(study)}",
-)
-show.source(office.claims_at_equal_weights)
+verdicts = evidence.verdicts(office.at_equal_weights()).drop(columns="tested on")
+chapter.table(verdicts, "verdicts", f"Verdicts at λ₁ = 1: {recorded}")
+show.source(office.claims_at_equal_weights, folded="How the claims are computed")
 
 # %% [markdown]
-# OSBP beats the baseline, but not by ranking unknown images better. It gains by where it draws the
-# line between known and unknown, against a baseline whose fixed threshold rejects too few unknown
-# images.
+# OSBP beats the baseline, but not by ranking unknown images better. It draws a better line between
+# known and unknown than a baseline whose fixed threshold rejects too few unknown images.
 #
-# We do not know Fu's λ₁, so the [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies it for
-# both losses. Our main [departures](departures.md#open-set-adaptation-on-office-31) from Saito's code
-# are shorter training, and features that are computed once, with no augmentation.
+# We know none of Fu's settings, so the [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies
+# them. Our main [departures](departures.md#open-set-adaptation-on-office-31) from Saito's code are
+# shorter training, and features that are computed once, with no augmentation.
 #
 # ## Exercises
 #

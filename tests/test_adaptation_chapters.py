@@ -73,8 +73,8 @@ def test_digits_verdicts():
     os = means("digits_wide").os
     assert os["bce"] - os[office.DOUBLED_BCE] > 2 * abs(os["bce"] - os["symmetric_kl"])
 
-    says("digits", "rejects more unknown images than BCE and recognises fewer known ones, and by")
-    says("digits", "HOS the two effects nearly cancel")
+    says("digits", "rejects more unknown images than BCE and recognises fewer known ones")
+    says("digits", "in HOS the two effects nearly cancel")
     runs = where(table("digits_wide"), lambda1=1)
     assert [side(gap(runs, m)) for m in ("unk", "os_star", "hos")] == [AHEAD, BEHIND, TIED]
 
@@ -90,7 +90,7 @@ def test_digits_against_the_baseline_and_the_published_rows():
     assert in_order.os_star.is_monotonic_decreasing
     assert in_order.unk.is_monotonic_increasing
 
-    says("digits", "With BCE, our OS exceeds both published rows on both tasks")
+    says("digits", "With BCE, our OS exceeds both published results on both tasks")
     for task, runs in methods("digits_wide")["bce"].groupby("task"):
         theirs = published("digits", "os", task=task)
         assert len(theirs) == 2
@@ -99,19 +99,19 @@ def test_digits_against_the_baseline_and_the_published_rows():
 
 def test_digits_controls():
     gaps = controls("digits_wide")
-    says("digits", "At equal weights, symmetric KL is behind by OS")
+    says("digits", "At equal weights, symmetric KL has the lower OS")
     assert side(gaps["os"][EQUAL]) == BEHIND
-    says("digits", "With its own weight halved, symmetric KL is behind on all three scores")
+    says("digits", "With its own weight halved, symmetric KL is worse on all three scores")
     assert [side(rows[HALVED]) for rows in gaps.values()] == [BEHIND] * 3
-    says("digits", "Against BCE at λ₁ = 2, it is ahead on all three")
+    says("digits", "Against BCE at λ₁ = 2, it is better on all three")
     assert [side(rows[DOUBLED]) for rows in gaps.values()] == [AHEAD] * 3
 
 
 def test_digits_in_the_plane():
     lost = digits.worst_runs("digits_plane")["Lost digits"].str.split().str[0].astype(int)
-    says("digits", "At λ₁ = 1 lost digits are rare, and symmetric KL loses no fewer than BCE")
+    says("digits", "At λ₁ = 1 lost digits are rare, and symmetric KL has no fewer than BCE")
     assert lost["BCE"] <= lost["Symmetric KL"] <= 3
-    says("digits", "BCE at λ₁ = 2 loses the most, and symmetric KL at λ₁ = 0.5 loses none, but")
+    says("digits", "BCE at λ₁ = 2 has the most, and symmetric KL at λ₁ = 0.5 has none, but")
     assert (lost.idxmax(), lost[office.HALVED_KL]) == (office.DOUBLED_BCE, 0)
     plane, wide = means("digits_plane"), means("digits_wide")
     assert plane.unk[office.HALVED_KL] < plane.unk["symmetric_kl"] - 20
@@ -143,11 +143,11 @@ def test_office_verdicts():
 
 def test_office_controls():
     gaps = controls(PRIMARY)
-    says("osda", "behind when the two losses have the same weight. It is ahead when the weights")
-    says("osda", "Under both controls it is ahead, by OS and by AUROC")
+    says("osda", "less accurate when the two losses have the same weight, and more accurate when")
+    says("osda", "Under both controls it has the higher OS and AUROC")
     for measure in ("os", "auroc"):
         assert list(map(side, gaps[measure].values())) == [BEHIND, AHEAD, AHEAD]
-    says("osda", "By HOS it is ahead under neither control")
+    says("osda", "neither control gives it the higher HOS")
     says("osda", "and it rejects fewer unknown images")
     for row in (HALVED, DOUBLED):
         assert side(gaps["hos"][row]) != AHEAD
@@ -157,7 +157,7 @@ def test_office_controls():
 
 def test_longer_training():
     long = table("osda_long")
-    says("osda", "still behind by OS, and both losses have a lower OS than after 3,000 steps")
+    says("osda", "still has the lower OS, and both losses have a lower OS than after 3,000 steps")
     assert side(gap(long, "os")) == BEHIND
     for loss in office.BOUNDARY_LOSSES:
         short = methods(PRIMARY)[loss]
@@ -171,14 +171,14 @@ def test_other_backbones_and_splits():
     def sides(measure, *rows):
         return [side(controls(study)[measure][row]) for study in CELLS for row in rows]
 
-    says("osda", "By OS, symmetric KL is behind in every row at equal weights")
+    says("osda", "At equal weights, symmetric KL has the lower OS in every row")
     assert set(sides("os", EQUAL)) == {BEHIND}
-    says("osda", "At matched strengths it is behind in none, and mostly ahead, by AUROC too")
+    says("osda", "At matched strengths its OS and AUROC are never clearly lower, and mostly higher")
     for measure in ("os", "auroc"):
         matched = sides(measure, HALVED, DOUBLED)
         assert BEHIND not in matched
         assert matched.count(AHEAD) > len(matched) / 2
-    says("osda", "By HOS the sign varies")
+    says("osda", "For HOS the sign varies in both cases")
     assert {AHEAD, BEHIND} <= set(sides("hos", EQUAL)) & set(sides("hos", HALVED, DOUBLED))
 
     os, hos, auroc = ([over_baseline(s, m) for s in CELLS] for m in office.COMPARED)
@@ -194,7 +194,7 @@ def test_other_backbones_and_splits():
 def test_the_two_curves():
     found = means_along("osda_lambda1", "lambda1")
     bce, kl = found.loc["bce"], found.loc["symmetric_kl"]
-    says("osda_sensitivity", "it moves them along nearly the same curve")
+    says("osda_sensitivity", "moves the two losses along nearly the same curve")
     says("osda_sensitivity", "The two curves lie close together, and BCE reaches the highest HOS")
     start, end = (bce[["unk", "os_star"]].to_numpy()[rows] for rows in (np.s_[:-1], np.s_[1:]))
     line = np.linspace(start, end, 50).reshape(-1, 2)
@@ -210,13 +210,13 @@ def test_the_fair_contest():
     os, hos = (list(map(side, office.at_each_weight(m).values())) for m in ("os", "hos"))
     says("osda_sensitivity", "it chooses the smallest weight for both losses")
     assert set(office.chosen_weights().values()) == {min(office.LAMBDA1S)}
-    says("osda_sensitivity", "There they tie by OS, and at every larger weight BCE is ahead")
+    says("osda_sensitivity", "There their OS is tied, and at every larger weight BCE's is higher")
     assert os[:6] == [TIED, BEHIND, BEHIND, BEHIND, BEHIND, TIED]
-    says("osda_sensitivity", "ahead at the two smallest weights and behind at the two largest")
+    says("osda_sensitivity", "higher HOS at the two smallest weights and the lower at the two")
     assert hos[:5] == [AHEAD, AHEAD, TIED, BEHIND, BEHIND]
-    says("osda_sensitivity", "Symmetric KL is then ahead by OS, and the losses tie by HOS")
+    says("osda_sensitivity", "Symmetric KL then has the higher OS, and HOS is tied")
     assert (os[6], hos[6]) == (AHEAD, TIED)
-    says("osda_sensitivity", "By OS the interval lies within a point of zero")
+    says("osda_sensitivity", "For OS the interval lies within a point of zero")
     assert verdicts(office.at_any_weight()) == ["not supported here", "depends on λ₁"]
 
 
@@ -227,7 +227,7 @@ def test_the_boundary():
     for loss in office.BOUNDARY_LOSSES:
         assert found.unk[loss].is_monotonic_increasing
         assert (found.hos[loss].idxmax(), found.os[loss].idxmax()) == (0.5, 0.3)
-    says("osda_sensitivity", "At 0.3 they tie by OS, and symmetric KL is ahead by HOS")
+    says("osda_sensitivity", "At 0.3 their OS is tied, and symmetric KL has the higher HOS")
     says("osda_sensitivity", "its HOS falls further")
     assert sides_along("osda_t", "t", "os")[1] == TIED
     hos = sides_along("osda_t", "t", "hos")
@@ -241,9 +241,9 @@ def test_the_share_of_unknown_images():
     for loss in office.BOUNDARY_LOSSES:
         found = means_along(*study).loc[loss]
         assert (found.os_star.idxmin(), found.unk.idxmin()) == (0.1, 0.7)
-    says("osda_sensitivity", "By OS, symmetric KL is behind at every share")
+    says("osda_sensitivity", "Symmetric KL has the lower OS at every share")
     assert set(sides_along(*study, "os")) == {BEHIND}
-    says("osda_sensitivity", "behind at the two smallest shares, and ahead at the largest")
+    says("osda_sensitivity", "lower at the two smallest shares, and higher at the largest")
     assert sides_along(*study, "hos") == [BEHIND, BEHIND, TIED, AHEAD]
 
 
@@ -254,7 +254,7 @@ def test_training_length_and_the_best_step():
     assert len(bce) == 12
     says("osda_sensitivity", "The mean scores change little in the second half of training")
     assert max(np.ptp(curve.loc[1500:].to_numpy(), axis=0).max() for curve in (bce, kl)) < 1
-    says("osda_sensitivity", "BCE leads by OS throughout, and symmetric KL leads by HOS only at")
+    says("osda_sensitivity", "BCE has the higher OS throughout, and symmetric KL the higher HOS")
     assert (bce.os > kl.os).all()
     assert (kl.hos > bce.hos).iloc[0]
     assert (kl.hos < bce.hos).loc[1000:].all()
@@ -296,6 +296,13 @@ def test_the_published_table_leaves_out_no_mean(split):
     shown = office.published(split).drop(columns="Source and caveats").to_numpy().ravel()
     values = evidence.published(split=split, task="mean").value
     assert sorted(shown[shown != "–"]) == sorted(f"{value:.1f}" for value in values)
+
+
+def test_a_published_score_lands_in_its_own_task():
+    found = office.per_task(methods("digits_wide"), "os", office.published_rows("digits", "os"))
+    saito = evidence.published(split="digits", metric="os").query("source.str.startswith('Saito')")
+    expected = {row.task: f"{row.value:.1f}" for row in saito.itertuples()}
+    assert found["OSBP (Saito)"].to_dict() == expected | {"Mean": "–"}
 
 
 def written(figure):

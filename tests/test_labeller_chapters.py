@@ -37,9 +37,9 @@ def test_the_labeller_holds_at_every_mix_and_bce_swings():
 
 
 def test_the_gains_over_plain_cosine():
-    says("beyond", "labels more of the known images rightly than plain cosine at every mix")
+    says("beyond", "recognises more of the known images than plain cosine at every mix")
     says("beyond", "It rejects far more of the unknown ones only when half the target is unknown")
-    says("beyond", "are rare, or there are only ten images, it is no better than plain cosine")
+    says("beyond", "are rare, or there are only ten images, it is no better at finding them")
     table = studies.mixes()
     assert all(map(above_zero, table["OS* gain"].drop("Nothing known")))
     assert [mix for mix, gain in table["UNK gain"].items() if gain.mean > 3] == ["Half unknown"]
@@ -68,9 +68,9 @@ def test_the_bad_cases():
 
 
 def test_it_is_behind_on_vgg_16_and_ahead_elsewhere():
-    says("beyond", "ahead of both adversarial losses on every split with DINOv2 and ResNet-50")
+    says("beyond", "With DINOv2 and ResNet-50, the labeller has a higher HOS than the adversarial")
     says("beyond", "With VGG-16 it is behind both, on both splits, because it rejects too few")
-    says("beyond", "On every backbone and split, its weakest task has Amazon as the target")
+    says("beyond", "On every backbone and split, its weakest task has Amazon (A) as the target")
     table, tasks = studies.against_boundary_losses(), studies.by_task()
     assert set(studies.office.CELLS) <= set(table.index)
     for (backbone, _), (ours, *rivals) in table.iterrows():
@@ -84,7 +84,8 @@ def test_it_is_behind_on_vgg_16_and_ahead_elsewhere():
 
 
 def test_the_published_results_that_beat_it():
-    says("beyond", "Two published results on CLIP features beat the labeller, and so does OSBP")
+    says("beyond", "Two published results on CLIP, a network trained on captioned images, beat")
+    says("beyond", "So does OSBP on a fine-tuned ResNet-50, when the labeller has a frozen one")
     table = studies.beside_published()
     ours = table.method == "Labeller (ours)"
     assert (~ours).sum() == len(evidence.published(metric="hos", task="mean"))
@@ -97,7 +98,7 @@ def test_the_published_results_that_beat_it():
 def test_what_answers_do():
     says("your_images", "rejects only about half of the unknown clothing, and fewer of the unknown")
     says("your_images", "raise HOS far more there than on Office-31, and lower it in no run")
-    says("your_images", "on clothing and groceries, slightly fewer of the known ones are labelled")
+    says("your_images", "slightly fewer known garments and groceries are then recognised")
     office, clothing, groceries = map(records.table, studies.PHOTOGRAPHS.values())
     assert groceries.unk.mean() < 45 < clothing.unk.mean() < 55
     for runs in (office, clothing, groceries):
@@ -111,7 +112,7 @@ def test_what_answers_do():
 @pytest.mark.parametrize("name", studies.PHOTOGRAPHS)
 def test_how_well_p_unknown_holds(name):
     says("your_images", "Near 0.1 and 0.9, `p_unknown` is roughly the true chance")
-    says("your_images", "In between, and with no answers, `p_unknown` is too low on clothing and")
+    says("your_images", "In between, and with no answers, it is too low on clothing and")
     for answers in (0, 20):
         bins = studies.reliability(name, answers)
         excess = bins.unknown - bins.expected
@@ -122,7 +123,7 @@ def test_how_well_p_unknown_holds(name):
 
 
 def test_the_recorded_figures_and_tables_are_whole():
-    assert studies.aided().shape == (6, 5)
+    assert studies.by_answers().count().tolist() == [9, 9, 9, 6, 6]
     assert studies.two_classes().index.tolist() == ["Labeller", "Plain cosine"]
     marks = studies.by_mix(studies.first_seed()).axes[0].get_lines()
     assert [np.isfinite(line.get_xdata()).sum() for line in marks] == [6, 6, 6]
@@ -145,14 +146,13 @@ def demonstration(tmp_path_factory):
     return studies.demonstration(tmp_path_factory.mktemp("clothing"))
 
 
-def test_your_images_1(solution, demonstration):
+def test_the_demonstration_runs_with_adversarial_training(demonstration):
     data, features = demonstration
-    [config] = solution.parameters().configs(labelling.Config, steps=100)
-    run = labelling.adapt(data, config, features)
+    run = labelling.adapt(data, labelling.Config(loss="bce", steps=100), features)
     assert (run.name, run.status) == ("bce", "ok")
 
 
-def test_your_images_2(solution, tmp_path, empty_cache):
+def test_your_images_1(solution, tmp_path, empty_cache):
     paths = [tmp_path / f"{shade}.png" for shade in range(3)]
     for shade, path in enumerate(paths):
         Image.new("L", (8, 8), shade).save(path)
@@ -163,7 +163,7 @@ def test_your_images_2(solution, tmp_path, empty_cache):
     assert len(list(empty_cache.glob("*/*.npz"))) == len(paths) + 1
 
 
-def test_your_images_3(solution, demonstration, tmp_path):
+def test_your_images_2(solution, demonstration, tmp_path):
     data, features = demonstration
     before = labelling.adapt(data, labelling.Config(), features)
     questions = review.table(before, data)

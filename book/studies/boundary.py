@@ -1,5 +1,7 @@
 """The figures of the chapter on boundary losses, which trains nothing."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -10,6 +12,7 @@ from lossbook.plots.style import (
     BLUE,
     GREY,
     ORANGE,
+    PHONE_WIDTH,
     legend,
     method_colours,
     page,
@@ -50,34 +53,48 @@ def losses_and_gradients(p: np.ndarray, t: float) -> Figure:
 
 
 @styled
-def diagram() -> Figure:
-    """A drawing of the problem, above one of the method."""
-    figure = page(height=2.8)
-    problem, method = figure.subplots(2, height_ratios=[3, 2])
+def diagram(narrow: bool = False) -> Figure:
+    """A drawing of the problem, above one of the method. A `narrow` one runs downwards."""
+    figure = page(4.4, PHONE_WIDTH) if narrow else page(2.8)
+    figure.for_phones = partial(diagram, narrow=True)
+    layout = "S;T;M" if narrow else "ST;MM"
+    panel = figure.subplot_mosaic(layout, height_ratios=[3, 3, 6] if narrow else [3, 2])
 
     shapes = [("mug", "o", BLUE), ("bike", "^", ORANGE), ("unknown", "x", GREY)]
     cloud = np.array([[0, 0], [0.3, 0.15], [-0.3, 0.2], [0.15, -0.25], [-0.2, -0.2]])
-    for left, title, count in [(0, "Source: labelled", 2), (5, "Target: no labels", 3)]:
-        problem.add_patch(Ellipse((left + 2, 1), 4.6, 2.4, fill=False, color=GREY))
-        problem.text(left + 2, 2.35, title, ha="center", weight="bold")
+    for key, title, count in [
+        ("S", "Source: labelled", 2),
+        ("T", "Target: no labels", 3),
+    ]:
+        axes, labelled = panel[key], key == "S"
+        axes.add_patch(Ellipse((2, 1), 4.6, 2.4, fill=False, color=GREY))
         places = np.linspace(0.9, 3.1, count)
         for x, (name, marker, colour) in zip(places, shapes, strict=False):
-            points = cloud + [left + x, 1.25]
-            problem.plot(*points.T, marker, color=GREY if left else colour, ms=4)
-            problem.text(left + x, 0.55, f"{name}?" if left else name, ha="center")
-    problem.set(xlim=(-0.5, 9.5), ylim=(-0.4, 2.7))
+            axes.plot(*(cloud + [x, 1.3]).T, marker, color=colour if labelled else GREY)
+            axes.text(x, 0.5, name if labelled else f"{name}?", ha="center")
+        axes.set(title=title, xlim=(-0.4, 4.4), ylim=(-0.3, 2.3))
+
+    def place(along: float, aside: float = 0) -> tuple[float, float]:
+        return (0.3 + aside, 1 - along) if narrow else (along, 0.65 - aside)
 
     box = {"boxstyle": "round,pad=0.5", "fc": "#eef3f8", "ec": GREY}
-    boxes = {0.6: "Frozen\nbackbone", 3.1: "Generator\nG", 5.6: "Classifier\nC"}
-    for x, name in boxes.items():
-        method.text(x, 1.5, name, ha="center", va="center", bbox=box)
-        arrow = {"arrowstyle": "->"}
-        method.annotate("", (x + 1.6, 1.5), (x + 0.9, 1.5), arrowprops=arrow)
-    method.text(8.4, 1.5, "K known classes,\nand p(unknown)", ha="center", va="center")
-    method.text(3.1, 0.7, "pushes p\naway from t", ha="center", va="top", color=BLUE)
-    method.text(5.6, 0.7, "pulls p\ntowards t", ha="center", va="top", color=BLUE)
-    method.set(xlim=(-0.5, 9.8), ylim=(-0.2, 2.3))
+    stages = [
+        ("Frozen\nbackbone", box, ""),
+        ("Generator\nG", box, "pushes p\naway from t"),
+        ("Classifier\nC", box, "pulls p\ntowards t"),
+        ("K known classes,\nand p(unknown)", box | {"fc": "none", "ec": "none"}, ""),
+    ]
+    method, before = panel["M"], None
+    centred = {"ha": "center", "va": "center"}
+    for along, (name, look, aim) in zip(np.linspace(0.1, 0.9, 4), stages, strict=True):
+        stage = method.text(*place(along), name, bbox=look, **centred)
+        method.text(*place(along, 0.45), aim, color=BLUE, **centred)
+        if before:
+            ends = {"patchA": before.get_bbox_patch(), "patchB": stage.get_bbox_patch()}
+            arrow = {"arrowstyle": "->"} | ends
+            method.annotate("", place(along), before.get_position(), arrowprops=arrow)
+        before = stage
 
-    problem.set_axis_off()
-    method.set_axis_off()
+    for axes in panel.values():
+        axes.set_axis_off()
     return figure

@@ -1,6 +1,6 @@
 """The boundary losses on USPS and MNIST: the studies, claims, table and figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,7 @@ from lossbook import runs
 from lossbook.evidence import Claim, grid, records
 from lossbook.labels import label
 from lossbook.osda import digits
-from lossbook.plots import features, style
+from lossbook.plots import features, style, trends
 from lossbook.stats import where
 
 from . import office
@@ -68,15 +68,32 @@ def worst_runs(study: str) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis("method")
 
 
+def setting(study: str, intervals: bool = True) -> str:
+    """The end of a caption."""
+    [width] = set(records.table(study).width)
+    origin = office.note(study) if intervals else records.label(study)
+    return f"A small CNN on USPS and MNIST, with {width} feature dimensions. {origin}"
+
+
+def controls(study: str) -> Figure:
+    return trends.differences(office.against_controls(study), office.KL_MINUS_BCE)
+
+
 @style.styled
-def examples(rows: dict[str, np.ndarray]) -> Figure:
-    """A titled strip for each set of grey images (N, side, side)."""
-    figure = style.page(height=0.7 * len(rows))
-    for axes, (title, images) in zip(
-        figure.subplots(len(rows)), rows.items(), strict=True
-    ):
-        style.set_title(axes, title)
-        axes.imshow(np.hstack(list(images)), cmap="gray_r", vmin=0, vmax=1)
+def examples(task: str, known: Sequence[int], width: float = style.WIDTH) -> Figure:
+    """A strip of each domain's first images, as many as suit the figure's `width`."""
+    problem, _ = digits.problem(task, known)
+    source, target = (digits.DOMAINS[letter] for letter in task.split("-"))
+    strips = {
+        f"Source: {source}, with labels": problem.source,
+        f"Target: {target}, without labels": problem.target,
+    }
+    figure = style.page(1.4, width)
+    figure.for_phones = partial(examples, task, known, style.PHONE_WIDTH)
+    for axes, (title, images) in zip(figure.subplots(2), strips.items(), strict=True):
+        strip = np.hstack(list(images[: round(2.6 * width), 0].numpy()))
+        axes.imshow(strip, cmap="gray_r", vmin=0, vmax=1)
+        axes.set_title(title)
         axes.set_axis_off()
     return figure
 
@@ -91,7 +108,7 @@ def source_and_target(shown: list[runs.Run]) -> Figure:
             if style.flag(axes, run.status):
                 _draw_domain(axes, run, domain)
 
-    keys = {"Unknown digit": Line2D([], [], color="black", marker="x", linestyle="")}
+    keys = {"Unknown digit": Line2D([], [], color=style.GREY, marker="x", linestyle="")}
     if any(run.settings["width"] == 2 for run in shown):
         keys["Classified as unknown"] = Patch(color=style.GREY, alpha=0.2)
     style.legend(figure, list(keys.values()), list(keys))
@@ -107,7 +124,7 @@ def _draw_domain(axes: Axes, run: runs.Run, domain: str) -> None:
     points, known = plane.place_by_class(own, labels), labels < len(run.classes)
 
     x, y = points[~known].T
-    axes.scatter(x, y, c="black", marker="x", s=4, alpha=0.5, linewidths=0.4)
+    axes.scatter(x, y, c=style.GREY, marker="x", s=4, alpha=0.7, linewidths=0.4)
     x, y = points[known].T
     axes.scatter(x, y, c=np.array(colours)[labels[known]], s=3, alpha=0.7, linewidths=0)
     across, up = plane.axis_names(both)

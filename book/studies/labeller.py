@@ -5,8 +5,10 @@ status: labelling all images alike is a result too.
 """
 
 import math
+import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -263,30 +265,19 @@ def beside_published() -> pd.DataFrame:
     return table[["split", "method", "backbone", "hos"]].round(1).reset_index(drop=True)
 
 
-def unaided() -> pd.DataFrame:
-    """The labeller's scores on each set of photographs, with no answers."""
+def by_answers() -> pd.DataFrame:
+    """The scores of the images that were not asked about, after 0, 20 and 40 answers."""
     rows = {}
     for name, study in PHOTOGRAPHS.items():
         runs = records.table(study)
-        rows[name] = {measure: over_seeds(runs, runs[measure]) for measure in SCORES}
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("dataset")
-
-
-def aided() -> pd.DataFrame:
-    """What 20 and 40 answers do to the scores of the images that were not asked about."""
-    rows = {}
-    for name, study in PHOTOGRAPHS.items():
-        runs = records.table(study)
+        rows[name, 0] = {score: over_seeds(runs, runs[score]) for score in SCORES}
         for count in (20, 40):
             gain = runs[f"hos_after_{count}"] - runs[f"hos_before_{count}"]
-            row = {
-                score: round(runs[f"{score}_after_{count}"].mean(), 1) for score in SCORES
-            }
-            row |= {
+            rows[name, count] = {
+                **{s: over_seeds(runs, runs[f"{s}_after_{count}"]) for s in SCORES},
                 "HOS gain": over_seeds(runs, gain),
                 "Least gain": round(gain.min(), 1),
             }
-            rows[name, count] = row
     return pd.DataFrame(
         rows.values(), pd.MultiIndex.from_tuples(rows, names=["dataset", "Answers"])
     )
@@ -330,10 +321,7 @@ def rejections(run: Run) -> pd.DataFrame:
 def by_mix(means: pd.DataFrame) -> Figure:
     """A row for each mix, with a mark for each method."""
     mixes, methods = (means.index.unique(level) for level in ("mix", "method"))
-    titles = {
-        "os_star": "Known images labelled rightly",
-        "unk": "Unknown images rejected",
-    }
+    titles = {"os_star": "Known images recognised", "unk": "Unknown images rejected"}
     figure, panels = style.panels(2, height=2.9)
     for axes, (measure, title) in zip(panels, titles.items(), strict=True):
         for row in range(0, len(mixes), 2):
@@ -373,12 +361,19 @@ def reliability_diagram() -> Figure:
 
 
 @style.styled
-def contact_sheet(paths: Sequence[Path], captions: Sequence[str], columns: int) -> Figure:
+def contact_sheet(
+    paths: Sequence[Path],
+    captions: Sequence[str],
+    columns: int,
+    width: float = style.WIDTH,
+) -> Figure:
     """Pictures in rows, each above its file's name and a caption."""
-    side, room = 160, 88 // columns  # Pixels of a picture, and letters of a line.
-    pitch = 1 + 0.06 * columns  # The height of a row, where a column's width is 1.
+    inches = width / columns
+    side, room = 160, int(16 * inches)  # Pixels of a picture, and letters of a line.
+    pitch = 1 + 0.32 / inches  # The height of a row, where a column's width is 1.
     height = pitch * math.ceil(len(paths) / columns)
-    figure = style.page(style.WIDTH * height / columns)
+    figure = style.page(inches * height, width)
+    figure.for_phones = partial(contact_sheet, paths, captions, 3, style.PHONE_WIDTH)
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1))
     for number, (path, caption) in enumerate(zip(paths, captions, strict=True)):
@@ -386,9 +381,7 @@ def contact_sheet(paths: Sequence[Path], captions: Sequence[str], columns: int) 
         picture = ImageOps.pad(open_image(path), (side, side), color="white")
         axes.imshow(picture, extent=(x + 0.02, x + 0.98, y + 0.98, y + 0.02))
         lines = [style.shortened(line, room) for line in (path.name, caption)]
-        axes.text(
-            x + 0.5, y + 1.01, "\n".join(lines), ha="center", va="top", size="small"
-        )
+        axes.text(x + 0.5, y + 1.01, "\n".join(lines), ha="center", va="top", size=7)
     axes.set(xlim=(0, columns), ylim=(height, 0))
     axes.set_axis_off()
     return figure
@@ -400,6 +393,16 @@ def least_sure(predictions: pd.DataFrame, name: str, folder: Path, most: int) ->
     rows = rows.sort_values("p_unknown", ascending=name == domains.UNKNOWN).head(most)
     captions = [f"p = {value:.2f}" for value in rows.p_unknown]
     return contact_sheet([folder / path for path in rows.path], captions, columns=6)
+
+
+def sheets(
+    predictions: pd.DataFrame, folder: Path, suffix: str
+) -> Iterator[tuple[str, bytes]]:
+    """The name and content of a file for each label, commonest first."""
+    for number, name in enumerate(predictions.label.value_counts().index, start=1):
+        stem = re.sub(r"\W", "_", f"sheet_{number}_{name[:40]}")
+        sheet = least_sure(predictions, name, folder, most=12)
+        yield f"{stem}.{suffix}", style.render(sheet, suffix)
 
 
 # The demonstration

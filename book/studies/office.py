@@ -1,6 +1,6 @@
 """The boundary losses on Office-31: the studies, claims, tables and figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from itertools import product
@@ -168,8 +168,8 @@ PAIRINGS = {
 }
 KL_MINUS_BCE = "Symmetric KL − BCE (percentage points)"
 CONTROLS = (
-    "Symmetric KL minus BCE, between runs with the same seed: at equal weights, then "
-    "with their strengths matched by changing one weight."
+    "Symmetric KL minus BCE, between runs with the same seed: at equal weights, and "
+    "with one weight changed to match their strengths."
 )
 
 
@@ -214,9 +214,31 @@ def at_each_weight(measure: str) -> dict[str, Interval]:
 # The tables
 
 
-def note(study: str, marks: str = "± marks") -> str:
+def note(study: str) -> str:
     """The end of a caption: what the intervals are, and where the runs come from."""
-    return f"{marks} 95% intervals over seeds. {records.label(study)}"
+    return f"Intervals are 95%, over seeds. {records.label(study)}"
+
+
+def live_note(seeds: Sequence[int]) -> str:
+    if len(seeds) == 1:
+        return f"Seed {seeds[0]}."
+    return f"Intervals are 95%, over {len(seeds)} seeds."
+
+
+def choices() -> str:
+    """For a caption: the weights that the development splits chose."""
+    return " ".join(
+        "{name} chose λ₁ = {bce:g} for BCE and {symmetric_kl:g} for symmetric KL.".format(
+            name=measure.upper(), **chosen_weights(measure)
+        )
+        for measure in ("os", "hos")
+    )
+
+
+def runs_of(trained: list[runs.Run], task: str, seed: int) -> list[runs.Run]:
+    return [
+        r for r in trained if (r.settings["task"], r.settings["seed"]) == (task, seed)
+    ]
 
 
 def percent(mean: float, half: float = np.nan) -> str:
@@ -244,19 +266,18 @@ def scores(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def per_task(
     groups: dict[str, pd.DataFrame], measure: str, published: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """A row for each group of runs, with an interval on each task and on their mean.
+    """A column for each group of runs, with an interval on each task and on their mean.
 
-    Any `published` scores, from `published_rows`, follow as further rows.
+    Any `published` scores, from `published_rows`, follow as further columns.
     """
-    rows = {}
+    columns = {}
     for name, group in groups.items():
-        # The mean comes first, so that it stays in view when a wide table scrolls.
-        columns = {"mean": group} | dict(list(group.groupby("task")))
-        rows[label(name)] = {t: _mean_over_seeds(r, measure) for t, r in columns.items()}
-    table = pd.DataFrame(rows).T
+        rows = dict(list(group.groupby("task"))) | {"mean": group}
+        columns[label(name)] = {t: _mean_over_seeds(r, measure) for t, r in rows.items()}
+    table = pd.DataFrame(columns)
     if published is not None:
-        table = pd.concat([table, published.reindex(columns=table.columns).map(percent)])
-    return table.rename_axis("method")
+        table = table.join(published.T.reindex(table.index).map(percent))
+    return table.rename(index=label).rename_axis("task")
 
 
 def published(split: str) -> pd.DataFrame:
@@ -302,13 +323,28 @@ def best_step_gains(study: str) -> pd.DataFrame:
 # The figures
 
 
-@style.styled
+def gaps_by_weight() -> Figure:
+    gaps = {measure: at_each_weight(measure) for measure in ("os", "hos")}
+    return trends.differences(gaps, KL_MINUS_BCE)
+
+
 def controls_across_cells() -> Figure:
-    """Symmetric KL minus BCE for each backbone and split, with a mark for each pairing."""
-    figure, panels = style.panels(len(COMPARED), columns=3, height=3.6)
+    return _cells_figure(PAIRINGS, KL_MINUS_BCE)
+
+
+def baseline_across_cells() -> Figure:
+    name = "OSBP − source only (percentage points)"
+    return _cells_figure({name: ("bce", "source_only")}, name)
+
+
+@style.styled
+def _cells_figure(pairs: dict[str, tuple[str, str]], across: str) -> Figure:
+    """One method minus another for each backbone and split, with a mark for each pair."""
+    figure, panels = style.panels(len(COMPARED), columns=3, height=3.3)
     places = np.arange(len(CELLS))
-    looks = zip([-0.25, 0, 0.25], "osD", ["black", style.GREEN, style.RED], strict=True)
-    for pair, (shift, marker, colour) in zip(PAIRINGS.values(), looks, strict=True):
+    shifts = 0.25 * (np.arange(len(pairs)) - (len(pairs) - 1) / 2)
+    looks = zip(shifts, "osD", ["black", style.GREEN, style.RED], strict=False)
+    for pair, (shift, marker, colour) in zip(pairs.values(), looks, strict=True):
         for axes, gaps in zip(panels, across_cells(*pair).values(), strict=True):
             means, halves = np.array(list(gaps.values())).T
             axes.errorbar(means, places + shift, xerr=halves, fmt=marker, c=colour, ms=3)
@@ -324,8 +360,9 @@ def controls_across_cells() -> Figure:
         axes.set_ylim(len(CELLS) - 0.5, -0.5)
         axes.tick_params(labelleft=axes is panels[0])
         style.set_title(axes, label(measure).removesuffix(" (%)"))
-    style.legend(figure, panels[0].containers, list(PAIRINGS))
-    figure.supxlabel(KL_MINUS_BCE)
+    if len(pairs) > 1:
+        style.legend(figure, panels[0].containers, list(pairs))
+    figure.supxlabel(across)
     return figure
 
 
@@ -350,9 +387,12 @@ def trade_off(table: pd.DataFrame) -> Figure:
         for weight, point in zip(weights, points, strict=True):
             if np.isfinite(point).all():
                 names.append(style.Annotation(f"λ₁ = {weight:g}", point, colour))
-    ink = np.vstack([np.linspace(start, end, 100) for start, end in strokes])
-    style.annotate(axes, names, avoid=ink, care=100)
-    axes.margins(0.14)
+    axes.margins(0.16)
+    # Each stroke is given a width, so that a name clears its markers too.
+    view = np.array([np.ptp(axes.get_xlim()), np.ptp(axes.get_ylim())])
+    corners = 0.012 * view * np.array(list(product([-1, 1], repeat=2)))
+    ink = np.vstack([np.linspace(start, end, 40) for start, end in strokes])
+    style.annotate(axes, names, avoid=np.vstack(ink[:, None] + corners), care=100)
     axes.set(xlabel="Recall of unknown, UNK (%)", ylabel="Recall of known, OS* (%)")
     style.legend(figure, axes.containers, list(lines))
     return trends.note_failures(figure, table)

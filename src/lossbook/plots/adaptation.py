@@ -1,6 +1,7 @@
 """Pictures of an open-set run: its scores for "unknown", and its mistakes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -35,10 +36,12 @@ def unknown_histograms(runs: Sequence[Run], known: int) -> Figure:
 
 
 @styled
-def confusion(run: Run, classes: Sequence[str]) -> Figure:
+def confusion(run: Run, classes: Sequence[str], width: float = style.WIDTH) -> Figure:
     """Where the images of each true class went, in percent of that class."""
     names = [*classes, "unknown"]
-    figure = style.page(min(5, 1.8 + 0.25 * len(names)))
+    height = min(0.9 * width, 1.8 + 0.22 * len(names)) + 0.2
+    figure = style.page(height, width)
+    figure.for_phones = partial(confusion, run, classes, style.PHONE_WIDTH)
     axes = figure.add_subplot()
     if not style.flag(axes, run.status):
         return figure
@@ -53,12 +56,12 @@ def confusion(run: Run, classes: Sequence[str]) -> Figure:
             axes.text(
                 column, row, f"{shares[row, column]:.0f}", ha="center", va="center",
                 color="white" if shares[row, column] > 60 else "black",
-                size=min(7.5, 130 / len(names)), in_layout=False,
+                size=min(7.5, 22 * width / len(names)), in_layout=False,
             )  # fmt: skip
     axes.set(xlabel="Predicted class", ylabel="True class")
     axes.spines[:].set_visible(False)
     most = 20 if len(names) > MOST_NAMED else MOST_NAMED
     style.name_ticks(axes.xaxis, names, most, slanted=True)
     style.name_ticks(axes.yaxis, names, most)
-    axes.tick_params(labelsize=min(7, 170 / len(axes.get_yticks())))
+    axes.tick_params(labelsize=min(7, 31 * width / len(axes.get_yticks())), length=0)
     return figure
