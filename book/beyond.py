@@ -71,8 +71,8 @@ p = chapter.check(globals())
 chapter.figure(
     studies.by_mix(studies.first_seed()),
     "mixes",
-    caption="Means over 24 targets of Office-31, on DINOv2 features, for seed 0: the only "
-    f"one with BCE. {records.label('recipe_mixes', 'recipe_mixes_bce')}",
+    caption="Mean recalls over 24 targets of Office-31, on DINOv2 features. All are for "
+    f"seed 0, the only one with BCE. {records.label('recipe_mixes', 'recipe_mixes_bce')}",
     alt="Three methods' recalls at seven mixes, of which only BCE's swing",
 )
 chapter.table(
@@ -149,9 +149,9 @@ print(labeller.neighbourhood(images, images).numpy().round(2))
 #
 # We start from one *shared* threshold $\tau$, which rises with the numbers of images and classes,
 # and with how well images match classes other than their best. But $\tau$ is too high for a class
-# that looks different in the target, and too low for one that has lookalikes. With $b_j$, the mean
-# score of the class's best matches, even an absent class would accept some images. So we take a
-# point between the two:
+# that looks different in the target, and too low for one that has lookalikes. We could instead use
+# $b_j$, the mean score of the class's best matches, but then even an absent class would accept some
+# images. So we take a point between the two:
 #
 # $$
 # \tau_j = \tau + 0.6 \, (b_j - \tau) .
@@ -186,7 +186,7 @@ show.source(labeller.revise)
 # %% [markdown]
 # The result is a fixed rule that labels one image at a time, so it can be
 # [saved and used later](your_images.ipynb#fit-once-label-later). Fitting compares all pairs of
-# target images, so it samples at most 10,000.
+# target images, so it samples at most 10,000. Beyond that, time grows only linearly.
 
 # %% tags=["remove-input"]
 show.source(labeller.Labeller, folded="The fitted rule")
@@ -223,16 +223,15 @@ chapter.figure(
 #
 # ## What each step adds
 #
-# We leave out each step in turn, except the thresholds. The constants were fitted with every step
-# in place, so part of a change in HOS comes from thresholds that no longer suit. AUROC depends far
-# less on them.
+# The constants were fitted with every step in place. So when we leave one out, part of the change
+# in HOS comes from thresholds that no longer suit. AUROC depends far less on them.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
     studies.ablation(),
     "ablation",
-    "DINOv2 features of Office-31, with ten random known classes and half the target "
-    f"unknown. Changes are from the whole labeller, in points. {note('recipe_ablation')}",
+    "The labeller without each step, on DINOv2 features of Office-31, with ten random known "
+    f"classes and half the target unknown. Changes are in points. {note('recipe_ablation')}",
 )
 
 # %% [markdown]

@@ -40,8 +40,8 @@ chapter.check(globals())
 chapter.figure(
     boundary.diagram(),
     "diagram",
-    caption="The problem, and below it the method. p is the probability of unknown, "
-    "and t is a fixed boundary.",
+    caption="Open-set domain adaptation and, below, the method. The probability of "
+    "unknown is p, and t is a fixed boundary.",
     alt="A source with two classes and a target with a third; below, a backbone, "
     "a generator and a classifier in sequence",
 )
@@ -146,7 +146,7 @@ stops = sorted({0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, t})
 chapter.figure(
     boundary.losses_and_gradients(grid, t),
     "curves",
-    caption="BCE and symmetric KL, and their gradients in the logit z. Both are "
+    caption="BCE and symmetric KL, and their gradients in the logit z. Both losses are "
     "smallest at p = t.",
     alt="Two U-shaped loss curves, and their gradients",
     slider=plots.sliders.curve_slider(

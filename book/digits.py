@@ -138,6 +138,9 @@ predictions = np.array([0, 1, 2, 3, 4, 4])
 scores = open_set_scores(labels, predictions, known=5)
 print(f"OS {scores['os']:.1f}, HOS {scores['hos']:.1f}")
 
+# %% [markdown]
+# The runs above score as follows.
+
 # %% tags=["hide-input"]
 chapter.table(
     stats.summary(results, ["task", "loss"], office.SCORES),
@@ -171,8 +174,8 @@ chapter.table(
 # UNK, and a greater λ₁ takes that trade further.
 #
 # With BCE, our OS exceeds both published results on both tasks, but with a network and distortions
-# of our own. Both results come from the README of a re-implementation by the GitHub user YU1ut,
-# whose own runs split USPS differently and pick their best epoch by target labels.
+# of our own. We know Saito's only from the README of a re-implementation by the GitHub user YU1ut,
+# which splits USPS differently and picks its best epoch by target labels.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(

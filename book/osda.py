@@ -59,12 +59,13 @@ p = chapter.check(globals())
 # are known and which appear only in the target. Papers use [four splits](manual/data.md#office-31),
 # whose scores cannot be compared. The default, `caltech`, has 10 known classes and 11 unknown.
 #
-# A frozen *backbone*, by default the convolutional network VGG-16 trained on ImageNet, turns each
-# image into a feature vector. On top of it we train a *generator* $G$ of two layers, and a linear
-# *classifier* $C$ with an extra output for unknown. Both lower the cross-entropy on the source. On
-# the target, $C$ lowers an adversarial loss of weight λ₁, which pulls $p$, the probability of
-# unknown, towards a *boundary* $t$. $G$ raises that loss. The code trains R independent runs at
-# once:
+# A frozen *backbone* turns each image into a feature vector. By default it is VGG-16, a
+# convolutional network trained on ImageNet. On top of it we train a *generator* $G$ of two layers,
+# and a linear *classifier* $C$ with an extra output for unknown.
+#
+# Both lower the cross-entropy on the source. On the target, $C$ lowers an adversarial loss of
+# weight λ₁, and $G$ raises it. That loss is smallest when $p$, the probability of unknown, equals a
+# *boundary* $t$. The code trains R independent runs at once:
 
 # %% tags=["remove-input"]
 show.source(osda.train.objective)
@@ -127,7 +128,7 @@ classes = runs[0].classes
 chapter.figure(
     plots.adaptation.unknown_histograms(shown, len(classes)),
     "p_unknown",
-    caption=f"How unknown each method judges the target images to be: {one_run}.",
+    caption=f"Each method's score for unknown, on the target images: {one_run}.",
     alt="Histograms for images of known and of unknown classes",
 )
 
@@ -154,8 +155,8 @@ chapter.figure(
 
 # %% [markdown]
 # The map is made by t-SNE, which keeps neighbours together but distorts longer distances. Look for
-# crosses inside a known class. The matrix's last row counts those mistakes, and its last column
-# holds the rejected images.
+# crosses inside a known class. The matrix's last row shows which classes unknown images are
+# mistaken for, and its last column holds the rejected images.
 #
 # ## At the papers' scale
 #
@@ -177,10 +178,10 @@ chapter.table(
 
 # %% [markdown]
 # With BCE, OSBP's OS is close to Saito's, and well above the baseline's. At equal weights,
-# symmetric KL has a lower OS than BCE. **Under both controls it has the higher OS and AUROC.** So
-# its deficit seems to come from its strength, and its shape may even help. But neither control
-# gives it the higher HOS. Matched at the boundary, it is the weaker loss far from it, and it
-# rejects fewer unknown images.
+# symmetric KL has a lower OS than BCE. **Under both controls it has the higher OS and AUROC.** That
+# suggests that its strength holds it back, and its shape may even help. But neither control gives
+# it the higher HOS: far from the boundary it is then the weaker loss, and it rejects fewer unknown
+# images.
 #
 # ## Other backbones and splits
 #
@@ -190,7 +191,7 @@ chapter.table(
 # the one above.
 
 # %% tags=["hide-input", "recorded"]
-cells = "Office-31, with 3,000 steps and ten seeds. Bars are 95% intervals over seeds."
+cells = "Office-31, with 3,000 steps and ten seeds. Bars are 95% intervals."
 chapter.figure(
     office.controls_across_cells(),
     "paired_cells",

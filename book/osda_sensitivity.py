@@ -98,10 +98,10 @@ chapter.figure(
 # ## A fair contest
 #
 # We [do not know the settings](departures.md#symmetric-kl) of
-# [Fu et al.](references.md#fu-et-al-2019), who proposed symmetric KL, so each loss gets the best of
-# the same five weights. That is the one with the highest OS on three *development splits*, which
-# divide the classes into known and unknown at random. The split that we then score has no part in
-# the choice.
+# [Fu et al.](references.md#fu-et-al-2019), who proposed symmetric KL, so both losses try the same
+# five weights. Each keeps the one with the highest OS on three *development splits*, which divide
+# the classes into known and unknown at random. The split that we then score has no part in the
+# choice.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -112,8 +112,9 @@ chapter.figure(
 )
 
 # %% [markdown]
-# OS gives unknown little weight, so it favours rejecting few images, and it chooses the smallest
-# weight for both losses. There their OS is tied, and at every larger weight BCE's is higher.
+# Unknown is only one class among many in OS, so OS favours rejecting few images, and it chooses the
+# smallest weight for both losses. There their OS is tied, and at every larger weight BCE's is
+# higher.
 #
 # Symmetric KL has the higher HOS at the two smallest weights and the lower at the two largest, as a
 # stronger loss would. In the last row, which we added after seeing the others, HOS chooses the

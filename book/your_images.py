@@ -9,10 +9,11 @@
 # %% [markdown]
 # # Your own images
 #
-# **How can you label a folder of images that may show things you have no class for?** From labelled
-# examples, the *source*, this page gives each image of the *target* one of your classes, or
-# `unknown`. Unaided, [the labeller](beyond.ipynb#the-labeller) mistakes many new things for
-# lookalikes that it knows. So it asks you to check 20 images, and learns from your answers.
+# **How can you label a folder of images that may show things you have no class for?** Give this
+# page labelled examples, the *source*. It gives each image of your folder, the *target*, one of
+# those classes or `unknown`. Unaided, [the labeller](beyond.ipynb#the-labeller) mistakes many new
+# things for known ones that look alike. So it asks you to check 20 images, and learns from your
+# answers.
 #
 # ```text
 # source/                 target/
@@ -68,7 +69,7 @@ else:
     data, shipped = studies.demonstration(Path(scratch.name))
     if p.backbone in (None, "dinov2") and not p.weights:
         features = shipped
-    show.text("This demonstration uses Alexey Grigorev's photographs of clothing.")
+    show.text("With no folders given, we use Alexey Grigorev's photographs of clothing.")
 
 origin = f"Model: {p.model.name}" if p.model else f"Source images: {len(data.source)}"
 show.text(
@@ -117,7 +118,7 @@ counts = predicted.label.value_counts()
 chapter.table(
     counts.rename_axis("Label").to_frame("images"),
     "label_counts",
-    "Target images with each label. The six commonest labels are pictured below.",
+    "Target images with each label. Up to six labels are pictured below.",
 )
 for name in counts.index[:6]:
     show.figure(
@@ -215,13 +216,15 @@ setting += records.label(*studies.PHOTOGRAPHS.values())
 chapter.table(
     studies.by_answers(),
     "aided",
-    "The labeller with answers simulated from the true labels. Scores and gains, in points, "
-    f"are on the images not asked about. Intervals are 95%, over seeds. {setting}",
+    "The labeller with answers simulated from the true labels. Each row's scores and gains "
+    "leave out the images asked about, so a gain is not quite the difference of two rows. "
+    f"± is a 95% interval over seeds. {setting}",
 )
 chapter.figure(
     studies.reliability_diagram(),
     "reliability",
-    caption=f"A true probability would follow the grey diagonal. {setting}",
+    caption="Images grouped by p(unknown). A true probability would follow the grey "
+    f"diagonal. {setting}",
     alt="Calibration curves of p(unknown), before and after answers",
 )
 

@@ -185,6 +185,9 @@ def test_a_contact_sheet_starts_with_the_least_sure(demonstration):
         figure = studies.least_sure(predicted, name, data.folder, most=2)
         first = data.target[pick(where(predicted, label=name).p_unknown)]
         assert figure.axes[0].texts[0].get_text().startswith(style.shortened(first.name))
+        narrow = style.stacked(figure)
+        assert narrow.get_figwidth() == style.PHONE_WIDTH
+        assert narrow.axes[0].texts[0].get_text() == figure.axes[0].texts[0].get_text()
     at_a_half = where(studies.rejections(run), threshold=0.5)["Images called unknown"]
     assert at_a_half.item() == (predicted.label == "unknown").sum()
 

@@ -262,7 +262,7 @@ def beside_published() -> pd.DataFrame:
     table = pd.concat([ours, theirs]).sort_values(
         ["split", "hos"], ascending=[True, False]
     )
-    return table[["split", "method", "backbone", "hos"]].round(1).reset_index(drop=True)
+    return table[["method", "hos", "backbone", "split"]].round(1).reset_index(drop=True)
 
 
 def by_answers() -> pd.DataFrame:
@@ -276,7 +276,7 @@ def by_answers() -> pd.DataFrame:
             rows[name, count] = {
                 **{s: over_seeds(runs, runs[f"{s}_after_{count}"]) for s in SCORES},
                 "HOS gain": over_seeds(runs, gain),
-                "Least gain": round(gain.min(), 1),
+                "Gain in the worst run": round(gain.min(), 1),
             }
     return pd.DataFrame(
         rows.values(), pd.MultiIndex.from_tuples(rows, names=["dataset", "Answers"])

@@ -216,13 +216,13 @@ def at_each_weight(measure: str) -> dict[str, Interval]:
 
 def note(study: str) -> str:
     """The end of a caption: what the intervals are, and where the runs come from."""
-    return f"Intervals are 95%, over seeds. {records.label(study)}"
+    return f"Uncertainties are 95% intervals over seeds. {records.label(study)}"
 
 
 def live_note(seeds: Sequence[int]) -> str:
     if len(seeds) == 1:
         return f"Seed {seeds[0]}."
-    return f"Intervals are 95%, over {len(seeds)} seeds."
+    return f"Uncertainties are 95% intervals over {len(seeds)} seeds."
 
 
 def choices() -> str:
@@ -273,7 +273,8 @@ def per_task(
     columns = {}
     for name, group in groups.items():
         rows = dict(list(group.groupby("task"))) | {"mean": group}
-        columns[label(name)] = {t: _mean_over_seeds(r, measure) for t, r in rows.items()}
+        heading = label(name).replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+        columns[heading] = {t: _mean_over_seeds(r, measure) for t, r in rows.items()}
     table = pd.DataFrame(columns)
     if published is not None:
         table = table.join(published.T.reindex(table.index).map(percent))
