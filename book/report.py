@@ -43,7 +43,8 @@
 # ### Center loss and triplet loss shape features as claimed
 #
 # Every one of these claims is replicated. The papers make them with pictures or in words, so the
-# thresholds are ours. λ is the weight of center loss, and *spread* is a mean squared distance. Most
+# thresholds are ours. LeNets++ is Wen's network. λ is the weight of center loss, α is the rate at
+# which its centres move, and *spread* is a mean squared distance. Most
 # of the fall in spread comes from the whole picture shrinking, and only the rest from
 # [a change of shape](center_lambda.ipynb).
 

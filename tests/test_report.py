@@ -45,6 +45,18 @@ def test_each_verdict_links_to_a_row_of_its_own():
             assert f'href="{chapter}.html#{row}"' in verdicts.as_html(chapter, found, False)
 
 
+def test_the_report_gives_each_verdict_once_above_its_command(judged, monkeypatch):
+    shown = []
+    monkeypatch.setattr("IPython.display.display", lambda forms, raw: shown.extend(forms.values()))
+    verdicts.show("features", sources=True)
+    html, markdown = shown
+    assert html.count("lossbook-verdict") == markdown.count("\n- ") == len(judged["features"])
+    for found in judged["features"]:
+        above, below = html.split(f'#{found.anchor()}"')
+        assert re.findall("<b>(.*?)</b>", above)[-1] == found.setting
+        assert re.search("--all (.*?)<", below)[1].split() == list(found.studies)
+
+
 def test_a_claim_stays_text_on_the_page():
     found = evidence.claim.Judged("a < b & <i>", "", "replicated", "OS* is $5 <b>")
     assert "a &lt; b &amp; &lt;i&gt;" in verdicts.as_html("mine", found, sources=True)

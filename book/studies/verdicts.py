@@ -40,12 +40,12 @@ def judged(part):
 
 
 def grouped(part, sources):
-    """A part's verdicts under what they share: a setting and, with `sources`, their studies."""
+    """A part's verdicts by their setting and then, with `sources`, by their studies."""
     groups = {}
     for chapter, verdict in judged(part):
         setting = verdict.setting[:1].upper() + verdict.setting[1:]
         studies = " ".join(verdict.studies) if sources else ""
-        groups.setdefault((setting, studies), []).append((chapter, verdict))
+        groups.setdefault(setting, {}).setdefault(studies, []).append((chapter, verdict))
     return groups
 
 
@@ -78,15 +78,18 @@ def show(part, sources=False, heading=""):
     from IPython.display import display
 
     html, markdown = [], []
-    for (setting, studies), found in grouped(part, sources).items():
+    for setting, by_studies in grouped(part, sources).items():
         html.append(f'<div style="{GROUP}"><b>{escape(setting)}</b>')
         markdown.append(f"\n**{markdown_text(setting)}**\n" if setting else "")
-        html += [as_html(chapter, verdict, sources) for chapter, verdict in found]
-        markdown += [as_markdown(verdict, sources) for _, verdict in found]
-        if studies:
-            command = f"lossbook verify --all {studies}"
-            html.append(f"<small>To repeat: <code>{escape(command)}</code></small>")
-            markdown.append(f"\nTo repeat: `{command}`")
+        for studies, found in by_studies.items():
+            html += [as_html(chapter, verdict, sources) for chapter, verdict in found]
+            markdown += [as_markdown(verdict, sources) for _, verdict in found]
+            if studies:
+                command = f"lossbook verify --all {studies}"
+                html.append(
+                    f"<p><small>To repeat: <code>{escape(command)}</code></small></p>"
+                )
+                markdown.append(f"\nTo repeat: `{command}`\n")
         html.append("</div>")
     if not html:
         return
