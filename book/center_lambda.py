@@ -133,7 +133,7 @@ chapter.figure(
 )
 
 # %% [markdown]
-# As in the paper, the classes shrink to dots on a ring. Only seed 0 kept its features, and it flatters
+# As in the paper, a larger λ shrinks the classes to dots on a ring. Only seed 0 kept its features, and it flatters
 # the method: at λ = 0.001 and at λ = 1, it is the tightest of the three seeds on the authors'
 # schedule. The numbers below use every seed.
 #
@@ -176,10 +176,10 @@ chapter.table(
 
 # %% tags=["remove-input", "recorded"]
 chapter.table(
-    evidence.verdicts(topic.lambda_claims()),
+    evidence.verdicts(topic.lambda_claims()).drop(columns="tested on"),
     "verdicts",
-    "Wen et al.'s claim about the weight λ of center loss. ± gives the 95% interval over "
-    "three seeds.",
+    "Wen et al.'s claim, tested on MNIST with LeNets++ (third row: the small network). "
+    "± gives the 95% interval over three seeds.",
 )
 show.source(
     topic.extremes,

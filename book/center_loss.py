@@ -193,7 +193,7 @@ chapter.figure(
 # ## Without softmax
 #
 # On its own, center loss has a perfect and useless minimum: send every image to one point. Here all
-# the digits end in one speck, whose size is under the axes. The other two seeds collapse too.
+# the digits end in one speck, whose size is printed under the axes. The other two seeds collapse too.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -235,9 +235,9 @@ chapter.table(
 
 # %% [markdown]
 # This is the paper's picture: small clusters on a ring. On the authors' schedule, the nearest class
-# mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of our short
-# schedule leave the clusters looser. But one run gives no interval, so the verdicts use the short
-# schedule, at λ = 0.1.
+# mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of our
+# [short schedule](departures.md#center-loss) leave the clusters looser. But only those runs have
+# several seeds, so the verdicts use the short schedule, at λ = 0.1.
 #
 # ## Verdicts
 

@@ -98,7 +98,7 @@ for Loss, m in [(CosFaceLoss, 0), (CosFaceLoss, 0.2), (ArcFaceLoss, 0.2)]:
 # %% [markdown]
 # ## Beside the other losses
 #
-# We train these beside softmax, [center](center_loss.ipynb) and [triplet](triplet.ipynb) loss, all
+# We also train softmax, [center](center_loss.ipynb) and [triplet](triplet.ipynb) loss, all
 # from the same weights and on the same batches.
 
 # %%
@@ -207,12 +207,6 @@ chapter.figure(
     "Recorded in the study margins.",
     alt="Histograms of the angles of test features by digit, with no margin and a wide one",
 )
-chapter.table(
-    topic.medians(),
-    "medians",
-    "The median distance from a unit-length test feature to its class mean: small network "
-    "on MNIST, seed 0. Recorded in the study margins.",
-)
 
 # %% [markdown]
 # When the ten classes cannot all meet the margin, as in CosFace's panel, some crowd together to leave
@@ -222,7 +216,16 @@ chapter.table(
 # mean of squares, dominated by the few images on another digit's peak. The median distance ignores
 # those. It falls as the margin grows to 0.2, as the papers would expect, and then levels off. But only
 # one seed kept its features, and we chose this measure afterwards, so it gets no verdict.
-#
+
+# %% tags=["hide-input", "recorded"]
+chapter.table(
+    topic.medians(),
+    "medians",
+    "The median distance from a unit-length test feature to its class mean: small network "
+    "on MNIST, seed 0. Recorded in the study margins.",
+)
+
+# %% [markdown]
 # ## Verdicts
 
 # %% tags=["remove-input", "recorded"]
@@ -242,8 +245,8 @@ show.source(topic.claims, folded="How the claims are computed")
 #
 # ## Exercises
 #
-# **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on its own.
-# What is the largest margin that it meets, under each loss?
+# **1.** Ten class weights are evenly spaced on the circle, and a feature lies exactly on that of its
+# class. What is the largest margin that it meets, under each loss?
 #
 # <details><summary>Solution</summary>
 #

@@ -219,8 +219,8 @@ if p.demos:
 
 # %% [markdown]
 # A loss that stays flat at the margin is the sign of collapse. We mark a run as *collapsed* when over
-# an eighth of the pairs from different classes are closer than a tenth of the margin. Its axes zoom in
-# on what is left.
+# an eighth of the pairs from different classes are closer than a tenth of the margin. The plot then zooms
+# in on what is left.
 #
 # ## Margin and mining, across seeds
 
@@ -283,7 +283,7 @@ chapter.table(
 # together, so the distances within classes *rise*, with every seed. On the circle they rise with one
 # seed, and the mean distance between classes ends nearly the same for any balanced layout.
 #
-# So, after seeing the first results, we chose to judge the ratio of the two, which ignores scale.
+# So, after seeing the first results, we chose to judge the ratio of the two distances, which ignores scale.
 #
 # ## Verdicts
 

@@ -85,8 +85,8 @@ show.source(topic.known_digits, topic.split, topic.digits, topic.with_background
 # \end{cases}
 # $$
 #
-# In code, a loss is an [`Objective`](manual/api.md#your-own-feature-loss). These defaults are the
-# authors'.
+# The sum is least when all classes are equally probable. In code, a loss is an
+# [`Objective`](manual/api.md#your-own-feature-loss), here with the authors' default settings.
 
 # %% tags=["remove-input"]
 show.source(topic.Objectosphere)
@@ -151,7 +151,7 @@ if first := [run for run in runs[:: len(p.seeds)] if run.status != "diverged"]:
     )
 
 # %% [markdown]
-# See whether unknowns are short under softmax loss too. A short feature gives every class a similar
+# See whether unknown images get short features under softmax loss too. A short feature gives every class a similar
 # probability, which alone can make softmax a strong baseline.
 #
 # ## Step 5: the study
@@ -162,10 +162,10 @@ if first := [run for run in runs[:: len(p.seeds)] if run.status != "diverged"]:
 #
 # - Three compact losses, [center loss](center_loss.ipynb), [triplet loss](triplet.ipynb) and
 #   [CosFace](margins.ipynb), are judged at a realistic *width* of 32 features. Objectosphere is judged
-#   in the plane, as in its authors' code.
+#   in the plane (width 2), as in its authors' code.
 # - Every loss gets four trials of its settings at each width. It keeps the trial and the score with the
 #   best mean AUROC on near unknowns, over two development sets. These have their own known digits, and
-#   no test image.
+#   no test image or letter.
 # - The study then has ten seeds. Each run is one epoch of 18,000 images. Objectosphere at λ = 0 is a
 #   control, which shows what the background does by itself.
 
@@ -201,10 +201,10 @@ chapter.figure(
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    stats.summary(topic.scored(), ["width", "loss"], ["within_between", "near", "far"]),
+    stats.summary(topic.scored(), ["loss", "width"], ["near", "far", "within_between"]),
     "aurocs",
-    "Spread of the known classes, and AUROC on other digits (near) and letters (far), by "
-    "each loss's tuned score. ± gives the 95% interval. " + recorded,
+    "AUROC on other digits (near) and letters (far), by each loss's tuned score, and the "
+    "spread of the known classes. ± gives the 95% interval. " + recorded,
 )
 show.folded_tables("AUROC by both scores", topic.by_each_score())
 
@@ -251,7 +251,7 @@ chapter.table(
 )
 
 # %% [markdown]
-# The first six claims are ours, and not those papers'. More seeds might settle the inconclusive ones,
+# The first six claims are our own hypotheses. More seeds might settle the inconclusive ones,
 # but adding seeds until an interval excludes zero would bias the result.
 #
 # Objectosphere has an advantage, as the other losses never see its background images. We know the
@@ -260,7 +260,7 @@ chapter.table(
 #
 # ## Exercises
 #
-# **1.** Train with the authors' settings, ξ = 50 and λ = 0.0001. Do the known digits reach that length?
+# **1.** Train with the authors' settings, ξ = 50 and λ = 0.0001. Do the known digits reach length ξ?
 #
 # <details><summary>Solution</summary>
 #

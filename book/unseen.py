@@ -179,7 +179,7 @@ show.folded_tables(
 # ## Do the losses beat softmax?
 #
 # The main study has 20 seeds of each loss at 1,200 steps. We fixed that number after seeing the first
-# five. For the longest study, the tuning alphabets chose 2,400 steps over 4,000.
+# five. For the longest study, we chose 2,400 steps over 4,000 by the tuning error.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -219,7 +219,7 @@ chapter.figure(
 #
 # Our intervals cover the randomness of training, but every seed meets the same 400 trials. On another
 # 400, an error of $e$ percent would move by about $\sqrt{e\,(100 - e) / 400}$ points, its *sampling
-# error*. The tuning error rests on more drawings, but it chose the settings, so it is a little optimistic.
+# error*. The tuning error rests on more drawings, but is a little optimistic, as we tuned on it.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -230,8 +230,8 @@ chapter.table(
 )
 
 # %% [markdown]
-# People, and Lake's own model BPL, have lower errors than either of our losses. (Bayesian program
-# learning also uses the pen strokes.) But center loss is within one sampling error of people, and of
+# People, and Lake's own model BPL, have lower errors than either of our losses. (BPL, or Bayesian
+# program learning, also uses the pen strokes.) But center loss is within one sampling error of people, and of
 # BPL on the same five alphabets.
 #
 # Both our losses are far ahead of Lake's convolutional network, even when that has 30 alphabets to

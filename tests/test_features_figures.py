@@ -97,6 +97,16 @@ def test_the_unrolled_circle_puts_features_and_bands_at_their_angles():
     np.testing.assert_allclose([band.min(), band.max()], [np.pi / 6, 5 * np.pi / 6], atol=0.01)
 
 
+@pytest.mark.parametrize(("channels", "ink", "shade"), [(1, True, 0.8), (3, False, 0.2)])
+def test_a_strip_keeps_its_columns_and_has_half_as_many_on_a_phone(channels, ink, shade):
+    images = np.full((12, channels, 8, 8), 51)
+    figure = evidence.topic("unseen").strips({"Many": images, "Few": images[:2]}, ink)
+    for drawn, counts in [(figure, [10, 2]), (style.stacked(figure), [5, 2])]:
+        rows = [axes.images[0].get_array() for axes in drawn.axes]
+        assert rows[0].shape == rows[1].shape
+        assert [np.isclose(row, shade).all(axis=2).sum() / 64 for row in rows] == counts
+
+
 def test_a_live_caption_says_what_was_trained():
     settings = {"dataset": "/somewhere/faces.npz", "network": "lenets++", "epochs": 1}
     runs = [clusters(**settings, seed=seed) for seed in (3, 4)]

@@ -60,7 +60,7 @@ def test_the_results_that_favour_the_papers():
 
 
 def test_the_longest_training():
-    says("unseen", "the tuning alphabets chose 2,400 steps over 4,000")
+    says("unseen", "we chose 2,400 steps over 4,000 by the tuning error")
     long, longest = records.table("unseen_long"), records.table("unseen_longest")
     assert longest.groupby(["loss", "steps"]).seed.nunique().to_dict() == {
         (loss, 2400): 10 for loss in topic.PAIR

@@ -370,7 +370,7 @@ def by_each_score():
     for kind in ("near", "far"):
         caption = f"{GROUPS[kind]}: AUROC by each score. ± gives the 95% interval. "
         tables[caption + records.label("unknowns")] = stats.summary(
-            runs, ["width", "loss"], [f"{kind}_probability", f"{kind}_distance"]
+            runs, ["loss", "width"], [f"{kind}_probability", f"{kind}_distance"]
         )
     return tables
 

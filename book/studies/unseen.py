@@ -71,7 +71,8 @@ def claims():
         runs = records.table(study)
         steps = runs.steps.max()
         for loss in runs.loss[runs.loss != "softmax"].unique():
-            tuning = against_softmax(study, loss, "tuning_error").difference
+            difference = against_softmax(study, loss, "tuning_error").difference
+            tuning = str(difference).replace(" ", "\N{NO-BREAK SPACE}")
             yield Claim(
                 f"{label(loss)} beats softmax on unseen classes, after {steps:,} steps",
                 "Its one-shot error is {first}%, and that of softmax is {second}%",
@@ -185,7 +186,7 @@ def strips(groups, ink=True, columns=COLUMNS, width=style.WIDTH):
 
     With `ink`, high values are drawn dark, as on paper.
     """
-    figure = style.page(len(groups) * (0.25 + width / columns), width)
+    figure = style.page(len(groups) * (0.25 + 0.8 * width / columns), width)
     figure.for_phones = lambda: strips(groups, ink, COLUMNS // 2, style.PHONE_WIDTH)
     parts = figure.subfigures(len(groups), squeeze=False)[:, 0]
     for part, (title, images) in zip(parts, groups.items(), strict=True):
@@ -196,9 +197,10 @@ def strips(groups, ink=True, columns=COLUMNS, width=style.WIDTH):
         for place, image in enumerate(pixels):
             shade = np.moveaxis(image[:3] if len(image) > 2 else image[:1], 0, -1)
             row[place] = 1 - shade if ink else shade
-        framed = np.pad(row, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=1)
+        gap = 1 + row.shape[1] // 10
+        spaced = np.pad(row, [(0, 0), (0, 0), (gap, gap), (0, 0)], constant_values=1)
         axes = part.add_subplot()
-        axes.imshow(np.hstack(framed))
+        axes.imshow(np.hstack(spaced))
         axes.set_axis_off()
     figure.get_layout_engine().set(w_pad=0.02, h_pad=0.03, wspace=0, hspace=0)
     return figure
