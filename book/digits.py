@@ -110,9 +110,9 @@ else:
 
 # %% [markdown]
 # In the plane, a perfect method would put every point on its own tint. The baseline's loss ignores
-# where the unknown digits go. Under OSBP, $C$ keeps a region for unknown in the middle, and $G$
-# moves each target image away from its edge: outwards to a known digit, or further in. The reversed
-# gradient is turned on gradually, so the source classes separate first.
+# where the unknown digits go. Under OSBP, $C$ learns a region for unknown, by default in the
+# middle. $G$ moves each target image away from that region's edge: outwards to a known digit, or
+# further in. The reversed gradient is turned on gradually, so the source classes separate first.
 #
 # Find an unknown digit that ends among a known class. Does it resemble that class?
 #

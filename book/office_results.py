@@ -39,9 +39,9 @@ def show_backbone(backbone, split, methods, study):
     tables = {}
     for measure in office.COMPARED:
         published = office.published_rows(split, measure, PUBLISHED_AS[backbone])
-        caption = f"{label(measure)} on each task: {setting}"
-        if not published.empty:
-            caption += " A dash marks a published score that we do not know."
+        # A published mean with no scores by task is in the split's last table.
+        published = published[published.filter(like="-").notna().any(axis=1)]
+        caption = f"{label(measure)} on each task: {setting} {office.note(study)}"
         tables[caption] = office.per_task(methods, measure, published)
     show.folded_tables(f"{label(backbone)} on each task", tables)
 
