@@ -42,6 +42,8 @@ def show_backbone(backbone, split, methods, study):
         # A published mean with no scores by task is in the split's last table.
         published = published[published.filter(like="-").notna().any(axis=1)]
         caption = f"{label(measure)} on each task: {setting} {office.note(study)}"
+        if len(published):
+            caption += " The last column is a published result."
         tables[caption] = office.per_task(methods, measure, published)
     show.folded_tables(f"{label(backbone)} on each task", tables)
 

@@ -276,7 +276,7 @@ def by_answers() -> pd.DataFrame:
             rows[name, count] = {
                 **{s: over_seeds(runs, runs[f"{s}_after_{count}"]) for s in SCORES},
                 "HOS gain": over_seeds(runs, gain),
-                "Gain in the worst run": round(gain.min(), 1),
+                "Least gain in any run": round(gain.min(), 1),
             }
     return pd.DataFrame(
         rows.values(), pd.MultiIndex.from_tuples(rows, names=["dataset", "Answers"])
