@@ -36,7 +36,8 @@ document.addEventListener("DOMContentLoaded", () => {
     page.querySelectorAll(unread).forEach((element) => element.remove());
     // The first match is quoted, and one in a sentence says more than one in code.
     page.querySelectorAll("article pre").forEach((code) => code.closest("article").append(code));
+    page.querySelectorAll("td, th").forEach((cell) => cell.append(" "));
     page.querySelectorAll(".math").forEach((maths) => maths.replaceWith(plain(maths.textContent)));
-    return htmlToText(page.documentElement.outerHTML, anchor);
+    return htmlToText(page.documentElement.outerHTML, anchor).trim();
   };
 });
