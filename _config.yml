@@ -37,12 +37,23 @@ sphinx:
       papersize: a4paper
       extraclassoptions: openany,oneside
       fncychap: ""
+      tableofcontents: |
+        \setcounter{tocdepth}{0}\sphinxtableofcontents
+        \chapter*{Overview}\markboth{Overview}{Overview}
       preamble: |
         % A line of 100 characters fits, and no column of a table is narrower than a word.
         \setmonofont{DejaVuSansMono}[Extension=.ttf, Scale=0.8, BoldFont=*-Bold,
           ItalicFont=*-Oblique, BoldItalicFont=*-BoldOblique]
         \setlength{\tymin}{50pt}
         \setlength{\LTcapwidth}{5.8in}
+        \hypersetup{bookmarksdepth=2}
+        % Tables are set small and ragged. A figure is centred, and stays with its caption.
+        \newcolumntype{T}{L}
+        \AddToHook{env/tabulary/before}{\small\setlength{\tabcolsep}{4pt}}
+        \AddToHook{env/longtable/before}{\small\setlength{\tabcolsep}{4pt}}
+        \renewcommand{\sphinxincludegraphics}[2][]{%
+          \makebox[\linewidth]{\sphinxsafeincludegraphics[#1]{#2}}\par\nopagebreak}
+        \raggedbottom
     html_context: {default_mode: auto} # Otherwise the theme logs an error on a first visit.
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.

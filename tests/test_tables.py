@@ -105,6 +105,14 @@ def test_on_the_site_a_caption_leads_to_the_rows_of_its_recorded_studies(monkeyp
     assert "&lt;net&gt;" in html
 
 
+@pytest.mark.parametrize(("rows", "layout"), [(29, "LrR"), (30, "lrr")])
+def test_the_pdf_gets_numbers_aligned_right(rows, layout, monkeypatch):
+    shown = []
+    monkeypatch.setattr(show, "display", lambda bundle, raw: shown.append(bundle))
+    show.table(pd.DataFrame({"name": "a", "n": range(rows), "a long heading": 1.5}), "Caption")
+    assert shown[0]["text/markdown"].startswith(f"~~~{{tabularcolumns}} {layout}\n")
+
+
 def test_csv_is_readable_in_excel_and_pandas_and_runs_no_formula():
     content = tables.csv(pd.DataFrame({"class": ["猫", "=1+1"], "=x": [-1, 2]}))
     assert content.startswith(b"\xef\xbb\xbf")

@@ -79,10 +79,23 @@ def table_html(frame: pd.DataFrame, caption: str) -> str:
 
 
 def _table_markdown(frame: pd.DataFrame, caption: str) -> str:
-    """MyST's directive, with which LaTeX keeps the caption and the table on one page."""
+    """MyST's directives, with which LaTeX aligns the numbers and keeps the caption with them."""
     if frame.empty:
         return ""
-    return f"~~~{{table}} {tables.markdown_text(caption)}\n\n{tables.markdown(frame)}\n~~~\n\n"
+    layout = "".join(map(_latex_column, tables.columns(frame)))
+    if len(frame) >= 30:  # Sphinx lets such a table run over pages, and then no column can wrap.
+        layout = layout.lower()
+    return (
+        f"~~~{{tabularcolumns}} {layout}\n~~~\n\n"
+        f"~~~{{table}} {tables.markdown_text(caption)}\n\n{tables.markdown(frame)}\n~~~\n\n"
+    )
+
+
+def _latex_column(column: tables.Column) -> str:
+    """A capital lets the column wrap, which numbers need only under a longer heading."""
+    if column.holds != "numbers":
+        return "L"
+    return "R" if len(column.heading) > max(8, *map(len, column.cells)) else "r"
 
 
 def table(frame: pd.DataFrame, caption: str) -> None:
