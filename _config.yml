@@ -54,6 +54,11 @@ sphinx:
         \renewcommand{\sphinxincludegraphics}[2][]{%
           \makebox[\linewidth]{\sphinxsafeincludegraphics[#1]{#2}}\par\nopagebreak}
         \raggedbottom
+        % No line or heading is left alone at the edge of a page, and the contents take one page.
+        \widowpenalty=10000 \clubpenalty=10000
+        \AddToHook{env/DUlineblock/before}{\needspace{6\baselineskip}}
+        \usepackage{etoolbox}
+        \makeatletter\patchcmd{\l@chapter}{1.0em}{0.2em}{}{}\patchcmd{\l@part}{2.25em}{1.4em}{}{}\makeatother
     html_context: {default_mode: auto} # Otherwise the theme logs an error on a first visit.
     html_theme_options:
       navbar_persistent: [] # Otherwise the menu button is dead at phone width.

@@ -62,7 +62,8 @@ def test_the_slider_of_a_setting_keeps_text_small_scales_and_failures():
     small = made_up(classes=["<b", "'"], status="collapsed").described(gamma=1.0)
     small["test_features"][:] *= 1e-4
     slider = plots.sliders.setting_slider({"": [small, made_up(status="diverged")]}, "gamma")
-    [quoted] = re.findall("data-slider='(.*?)'", show.picture_html(b"", "", "", slider))
+    png = plots.style.render(plots.style.page(1))
+    [quoted] = re.findall("data-slider='(.*?)'", show.picture_html(png, "", "", slider))
     assert "<" not in quoted
     slider = json.loads(unescape(quoted))
     assert (slider["name"], slider["stops"]) == ("γ", ["1 (collapsed)"])

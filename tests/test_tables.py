@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -111,6 +112,15 @@ def test_the_pdf_gets_numbers_aligned_right(rows, layout, monkeypatch):
     monkeypatch.setattr(show, "display", lambda bundle, raw: shown.append(bundle))
     show.table(pd.DataFrame({"name": "a", "n": range(rows), "a long heading": 1.5}), "Caption")
     assert shown[0]["text/markdown"].startswith(f"~~~{{tabularcolumns}} {layout}\n")
+
+
+def test_on_the_site_photographs_are_webp_and_plots_stay_png(monkeypatch):
+    monkeypatch.setenv("LOSSBOOK_SITE", "1")
+    plot, photograph = plots.style.page(1), plots.style.page(1)
+    plot.add_subplot().plot([0, 1])
+    photograph.figimage(np.random.default_rng(0).random((200, 1100, 3)))
+    pages = [show.picture_html(plots.style.render(each), "", "") for each in (plot, photograph)]
+    assert re.findall(r"data:image/(\w+)", "".join(pages)) == ["png", "webp"]
 
 
 def test_csv_is_readable_in_excel_and_pandas_and_runs_no_formula():

@@ -23,7 +23,7 @@ from lossbook.plots import style
 
 Plot = dict[str, Any]  # What `plots.sliders` makes.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Classes which tell MathJax that a $ is just that.
-LARGE_PNG = 300_000  # In bytes. Only photographs make one, and WebP takes a tenth of the room.
+PHOTOGRAPHIC = 0.4  # Bytes a pixel. Only a PNG of photographs has more, and WebP suits those.
 # The sentence of `evidence.records.label`, in which each name may be followed by its seeds.
 RECORDED = re.compile(r"(Recorded in the stud(?:y|ies) )(.*?)(?=\.(?:\s|$))")
 
@@ -131,9 +131,9 @@ def picture_html(
 
 def _image(png: bytes, alt: str, css_class: str) -> str:
     address = f"data:image/png;base64,{_base64(png)}"
-    if style.on_site() and len(png) > LARGE_PNG:
-        webp = io.BytesIO()
-        Image.open(io.BytesIO(png)).save(webp, "WEBP", quality=85, method=1)
+    picture, webp = Image.open(io.BytesIO(png)), io.BytesIO()
+    if style.on_site() and len(png) > PHOTOGRAPHIC * picture.width * picture.height:
+        picture.save(webp, "WEBP", quality=85, method=1)
         address = f"data:image/webp;base64,{_base64(webp.getvalue())}"
     return (
         f'<img class="{css_class}" src="{address}" alt="{escape(alt)}" '
