@@ -206,9 +206,8 @@ def test_search_puts_the_page_that_explains_first_and_shows_no_latex(words, chap
     results = page.locator("#search-results li")
     expect(results.first.locator("a")).to_have_attribute("href", re.compile(f"/({chapters}).html"))
     expect(page.locator("#search-results .context")).to_have_count(results.count())
-    assert "\\" not in page.inner_text("#search-results").replace(
-        "\\input", ""
-    )  # The manual has it.
+    quoted = page.inner_text("#search-results")
+    assert "\\" not in quoted.replace("\\input", "")  # The manual tells of that command.
 
 
 def test_a_page_that_includes_a_file_is_downloaded_whole(html):
