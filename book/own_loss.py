@@ -77,7 +77,7 @@ own = mnist.train_custom(p.configs(mnist.Config), contrastive, "contrastive")
 # %% [markdown]
 # ## A loss with settings and weights
 #
-# For these, write [a class](manual/api.md#your-own-feature-loss). Its annotated attributes are its
+# Write such a loss as [a class](manual/api.md#your-own-feature-loss). Its annotated attributes are its
 # settings, and become columns of the results. `build` makes the weights that the optimiser trains,
 # and `scores` says how it classifies.
 #

@@ -234,7 +234,7 @@ chapter.table(
 # program learning, also uses the pen strokes.) But center loss is within one sampling error of people, and of
 # BPL on the same five alphabets.
 #
-# Both our losses are far ahead of Lake's convolutional network, even when that has 30 alphabets to
+# Both our networks are far ahead of Lake's convolutional network, even when that has 30 alphabets to
 # train on. Centring and scaling each drawing may be part of the reason: with no network at all, it
 # beats the Hausdorff distance, which also compares two drawings directly.
 #

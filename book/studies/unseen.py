@@ -186,11 +186,11 @@ def strips(groups, ink=True, columns=COLUMNS, width=style.WIDTH):
 
     With `ink`, high values are drawn dark, as on paper.
     """
-    figure = style.page(len(groups) * (0.25 + 0.8 * width / columns), width)
+    figure = style.page(len(groups) * (0.3 + 0.8 * width / columns), width)
     figure.for_phones = lambda: strips(groups, ink, COLUMNS // 2, style.PHONE_WIDTH)
-    parts = figure.subfigures(len(groups), squeeze=False)[:, 0]
-    for part, (title, images) in zip(parts, groups.items(), strict=True):
-        part.suptitle(title, x=0.01, ha="left", size="medium")
+    panels = figure.subplots(len(groups), squeeze=False)[:, 0]
+    for axes, (title, images) in zip(panels, groups.items(), strict=True):
+        axes.set_title(title, loc="left", size="medium", pad=3)
         pixels = np.asarray(images, float)[:columns].clip(0, 255) / 255
         # One picture for the row, as an Axes for each image is slow to lay out.
         row = np.ones((columns, *pixels.shape[2:], 3))
@@ -199,10 +199,8 @@ def strips(groups, ink=True, columns=COLUMNS, width=style.WIDTH):
             row[place] = 1 - shade if ink else shade
         gap = 1 + row.shape[1] // 10
         spaced = np.pad(row, [(0, 0), (0, 0), (gap, gap), (0, 0)], constant_values=1)
-        axes = part.add_subplot()
         axes.imshow(np.hstack(spaced))
         axes.set_axis_off()
-    figure.get_layout_engine().set(w_pad=0.02, h_pad=0.03, wspace=0, hspace=0)
     return figure
 
 
