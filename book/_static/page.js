@@ -28,6 +28,16 @@ document.addEventListener("DOMContentLoaded", () => {
     }
   }
 
+  // Nor between a formula and its punctuation.
+  for (const maths of document.querySelectorAll("span.math")) {
+    const after = maths.nextSibling;
+    if (!after?.data?.match(/^[.,;:)]/)) continue;
+    after.splitText(1);
+    const pair = Object.assign(document.createElement("span"), { style: "white-space: nowrap" });
+    maths.replaceWith(pair);
+    pair.append(maths, after);
+  }
+
   // A phone shows no scroll bar, so a table that is cut off has to say so.
   for (const scroller of document.querySelectorAll(".lossbook-table > div")) {
     new ResizeObserver(() => {
