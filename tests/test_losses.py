@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_metric_learning import distances, miners, reducers
 from pytorch_metric_learning.losses import ArcFaceLoss, CosFaceLoss, TripletMarginLoss
-from torch.autograd import gradcheck
+from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
 from lossbook import losses
+from lossbook.losses import guards
 
 MINING = ["semi-hard", "all", "hardest"]
 MARGINS = [losses.CosFaceLoss, losses.ArcFaceLoss]
@@ -119,6 +120,16 @@ def test_margin_losses_are_finite_at_cosines_of_one_and_minus_one(kind, dtype):
     value = loss(x, torch.arange(len(weights)).repeat(3))
     value.backward()
     assert all(t.isfinite().all() for t in (value, x.grad, loss.classifier.weight.grad))
+
+
+def test_the_written_out_gradient_of_unit_weights_is_autograds():
+    (x, _), (w, _) = batch(5), batch(4, seed=1)
+    assert gradcheck(guards.unit_linear, (x, w), check_batched_grad=True)
+    assert gradgradcheck(guards.unit_linear, (x, w))
+    with torch.no_grad():
+        w[0] = 0
+    fast, plain = guards.unit_linear(x, w), x @ guards.unit(w).T
+    assert_close(*(torch.autograd.grad(found.exp().sum(), (x, w)) for found in (fast, plain)))
 
 
 @pytest.mark.parametrize("kind", MARGINS)

@@ -130,6 +130,36 @@ def unit(x: Tensor) -> Tensor:
     return x / length(x)[..., None]
 
 
+def unit_linear(x: Tensor, weight: Tensor) -> Tensor:
+    """`linear(x, unit(weight))`, with no copy of the weights: (B, D) and (K, D) to (B, K)."""
+    return _UnitLinear.apply(x, weight.to(x.dtype))
+
+
+class _UnitLinear(torch.autograd.Function):
+    """With thousands of classes, autograd's own copies of (K, D) cost a third of a step."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, w: Tensor) -> Tensor:
+        return linear(x, w).div_(length(w))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        """As for a linear layer, less each weight's part along itself: length does not count."""
+        x, w = ctx.saved_tensors
+        norm = length(w)
+        gradient = gradient / norm
+        dx, dw = linear(gradient, w.T), linear(gradient.T, x.T)
+        along = dw[:, None].bmm(w[:, :, None]).flatten() / norm.square()
+        dw = dw.clone() if torch.is_grad_enabled() else dw  # A second derivative needs it as it is.
+        return dx, dw.addcmul_(w, along[:, None], value=-1)
+
+
 # Centres
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lossbook.core.errors import InputError
-from lossbook.losses.guards import checked_batch, length, linear, mean, unit
+from lossbook.losses.guards import checked_batch, mean, unit, unit_linear
 
 
 class MarginLoss(nn.Module):
@@ -28,8 +28,7 @@ class MarginLoss(nn.Module):
 
     def scores(self, features: Tensor, scale: float = 1) -> Tensor:
         """cos θ_j, with no margin: (B, D) to (B, K). The largest is the predicted class."""
-        x, w = unit(features), self.classifier.weight
-        return linear(x, w) * (scale / length(w.to(x.dtype)))  # Quicker than copying w at length 1.
+        return unit_linear(scale * unit(features), self.classifier.weight)
 
     @checked_batch
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
