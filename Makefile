@@ -41,5 +41,6 @@ picture: setup
 
 # torch pins its own CUDA packages, which differ between platforms.
 # The newest soupsieve refuses Python before 3.11.5, such as Debian 12's.
+# Keep jsonschema at 4.24. Beside JupyterLab, later ones add over a second to every papermill run.
 pins:
 	$(BIN)/pip freeze --exclude-editable | grep -vE '^(nvidia-|cuda-|triton|soupsieve)' > requirements.txt
