@@ -4,12 +4,13 @@ import json
 import pytest
 
 from lossbook.chapter import Chapter
-from lossbook.chapter.outputs import LIST, OutDir, intact
+from lossbook.chapter.outputs import OutDir, intact
 from lossbook.core.errors import InputError
+from lossbook.execute.reuse import OUTPUTS
 
 
 def held(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != LIST}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != OUTPUTS}
 
 
 def run(folder, keep=(), chapter="first", **contents):
@@ -41,7 +42,7 @@ def test_a_list_that_names_no_chapter_lets_none_remove_a_file(tmp_path):
     for name in ("model", "results"):
         (tmp_path / name).write_bytes(b"1")
     listed = dict.fromkeys(["model", "results"], hashlib.sha256(b"1").hexdigest())
-    (tmp_path / LIST).write_text(json.dumps(listed), "utf-8")
+    (tmp_path / OUTPUTS).write_text(json.dumps(listed), "utf-8")
     assert intact(tmp_path / "results")
     run(tmp_path, results=b"2")
     assert held(tmp_path) == {"model": b"1", "results.old": b"1", "results": b"2"}
@@ -88,7 +89,7 @@ def test_unknown_and_edited_files_move_aside_and_never_onto_each_other(tmp_path)
 @pytest.mark.parametrize("damage", [b"", b"[1]", b"\xff", b'{"results": 1}'])
 def test_a_damaged_list_loses_nothing(tmp_path, damage):
     run(tmp_path, results=b"1")
-    (tmp_path / LIST).write_bytes(damage)
+    (tmp_path / OUTPUTS).write_bytes(damage)
     run(tmp_path, results=b"2")
     assert held(tmp_path) == {"results.old": b"1", "results": b"2"}
 
@@ -96,8 +97,8 @@ def test_a_damaged_list_loses_nothing(tmp_path, damage):
 def test_nothing_outside_the_folder_is_touched(tmp_path):
     run(tmp_path, outside=b"1")
     out = OutDir(tmp_path / "out", chapter="first")
-    digest = json.loads((tmp_path / LIST).read_bytes())["outside"]
-    (out.path / LIST).write_bytes(json.dumps({"../outside": digest}).encode())
+    digest = json.loads((tmp_path / OUTPUTS).read_bytes())["outside"]
+    (out.path / OUTPUTS).write_bytes(json.dumps({"../outside": digest}).encode())
     out.write("results", b"2")
     with pytest.raises(InputError, match="plain name"):
         out.write("../outside", b"2")

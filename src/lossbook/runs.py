@@ -97,6 +97,15 @@ def as_arrays(values: dict[str, Any]) -> Arrays:
     return {name: np.asarray(value) for name, value in values.items()}
 
 
+def auroc(low: np.ndarray, high: np.ndarray) -> float:
+    """How often, in percent, a value of `low` is below a value of `high`. A tie counts as half."""
+    if not len(low) or not len(high):
+        return math.nan
+    low, high = np.sort(low), np.sort(high)
+    not_above = np.searchsorted(high, low, "left") + np.searchsorted(high, low, "right")
+    return 100 * float(1 - not_above.mean() / (2 * len(high)))
+
+
 def near_chance(score: float, chance: float) -> bool:
     """Whether a score, in percent, is hardly better than guessing.
 

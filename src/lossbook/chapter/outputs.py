@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from lossbook.core import files
 from lossbook.core.errors import InputError
-
-LIST = ".lossbook-outputs.json"  # Each file that was written here: its hash, a space, its chapter.
+from lossbook.execute.reuse import OUTPUTS
 
 
 class Written(NamedTuple):
@@ -51,7 +50,7 @@ class OutDir:
         if not self._cleared:
             self._clear(written, but=name)
         lines = {name: " ".join(entry).rstrip() for name, entry in written.items()}
-        files.write(self.path / LIST, json.dumps(lines, indent=1).encode())
+        files.write(self.path / OUTPUTS, json.dumps(lines, indent=1).encode())
 
     def _is_ours(self, path: Path, written: dict[str, Written]) -> bool:
         listed = path.name in written and written[path.name].chapter == self._chapter
@@ -77,7 +76,7 @@ def intact(path: Path) -> bool:
 def _written(folder: Path) -> dict[str, Written]:
     """Without a list that can be read, no file counts as ours."""
     try:
-        lines = json.loads((folder / LIST).read_bytes())
+        lines = json.loads((folder / OUTPUTS).read_bytes())
         return {name: Written(*line.partition(" ")[::2]) for name, line in lines.items()}
     except (OSError, ValueError, AttributeError):
         return {}

@@ -117,11 +117,17 @@ def run_jobs(
         bar.update(steps)
 
     workers = max(1, cores() // threads)
-    with bar, _repeatable(threads, device), ThreadPoolExecutor(workers) as pool:
+    pool, beside = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
+    # The odd ones out share the cores with the first jobs. At the end, they would leave some idle.
+    odd = len(jobs) % workers
+    with bar, _repeatable(threads, device), pool, beside:
         try:
-            return list(pool.map(lambda job: work(job, tick), jobs))
+            started = [beside.submit(work, job, tick) for job in jobs[:odd]]
+            started += [pool.submit(work, job, tick) for job in jobs[odd:]]
+            return [job.result() for job in started]
         finally:
             stopped.set()  # After Ctrl-C, the jobs under way end at their next step.
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ KNOWN = Path(__file__).with_name("known.json")  # `make sync` writes it.
 SURVEYS = {"index", "report", "evidence"}  # These pages load every study, a reader's own too.
 PARAMETERS = {"parameters", "injected-parameters"}  # The tags of the cell, and of papermill's.
 LITTER = [".DS_Store", ".*.sw?", ".#*", "*~", ".*.tmp", "*.pyc", ".lossbook*"]  # Of tools.
-OUTPUTS = ".lossbook-outputs.json"  # It lists what chapters wrote in an `out_dir`.
+OUTPUTS = ".lossbook-outputs.json"  # Each file in an `out_dir`: its hash, a space, its chapter.
 SWEEP = ["sweep.json", "results.csv", "report.html", "points"]
 
 Notebook = Any  # As nbformat or json reads it.
@@ -177,7 +177,8 @@ def stamps(paths: Iterable[Path]) -> Stamps:
 
 def environment() -> list[Any]:
     """The versions of Python and of every library, and the device that was asked for."""
-    libraries = sorted({f"{library.name} {library.version}" for library in distributions()})
+    described = (library.metadata for library in distributions())  # Each access parses a file.
+    libraries = sorted({f"{library['Name']} {library['Version']}" for library in described})
     return [sys.version, libraries, os.environ.get("LOSSBOOK_DEVICE")]
 
 

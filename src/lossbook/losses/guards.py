@@ -155,9 +155,9 @@ class _UnitLinear(torch.autograd.Function):
         norm = length(w)
         gradient = gradient / norm
         dx, dw = linear(gradient, w.T), linear(gradient.T, x.T)
-        along = dw[:, None].bmm(w[:, :, None]).flatten() / norm.square()
+        along = dw[:, None].bmm(w[:, :, None])[:, 0] / norm[:, None].square()
         dw = dw.clone() if torch.is_grad_enabled() else dw  # A second derivative needs it as it is.
-        return dx, dw.addcmul_(w, along[:, None], value=-1)
+        return dx, dw.addcmul_(w, along, value=-1)
 
 
 # Centres

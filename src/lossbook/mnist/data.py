@@ -16,12 +16,12 @@ from lossbook.core.config import name_of
 from lossbook.core.errors import InputError
 from lossbook.images import datasets
 from lossbook.images.datasets import Part
+from lossbook.images.domains import UNKNOWN
 from lossbook.images.pixels import Preparation
 from lossbook.losses import IGNORE
 from lossbook.mnist import measures
 from lossbook.mnist.measures import Distance, Task
 
-UNKNOWN = "unknown"  # The name of no class. Its label is IGNORE.
 TEST_SHARE, HOLDOUT_SHARE = 1 / 5, 1 / 6  # Of each class's images.
 NEW_SHARE = 1 / 3  # Of the classes, where some must be new to the test.
 MNIST_TEST_SET = "49dc7b783f45"  # So that runs on it can be paired with those on "mnist".

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
-from scipy.special import log_softmax
+import scipy  # It imports a module only when that is first used.
 
 from lossbook.losses import IGNORE
+from lossbook.runs import auroc
 
 Distance = Literal["euclidean", "cosine"]
 NEIGHBOURS = 5
@@ -54,7 +54,7 @@ def pair_distances(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray
     """Squared distances of all positive pairs, and of all negative pairs."""
     features, labels = labelled(features, labels)
     first, second = np.triu_indices(len(labels), k=1)
-    distances = pdist(features, "sqeuclidean")
+    distances = scipy.spatial.distance.pdist(features, "sqeuclidean")
     same = labels[first] == labels[second]
     return distances[same], distances[~same]
 
@@ -66,13 +66,6 @@ def collapsed(features: np.ndarray, labels: np.ndarray, tiny: float) -> bool:
     """
     _, negative = pair_distances(features[:1000], labels[:1000])
     return bool(np.sum(negative < tiny) > len(negative) / 8)
-
-
-def auroc(low: np.ndarray, high: np.ndarray) -> float:
-    """How often a value of `low` is below a value of `high`. A tie counts as half."""
-    low, high = np.sort(low), np.sort(high)
-    not_above = np.searchsorted(high, low, "left") + np.searchsorted(high, low, "right")
-    return 100 * float(1 - not_above.mean() / (2 * len(high)))
 
 
 # Classification
@@ -93,7 +86,7 @@ def by_classifier(scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """From class scores (N, K). An image with no class should get a low top probability."""
     found = {"accuracy": accuracy(scores.argmax(axis=1), labels)}
     if (unknown := labels == IGNORE).any():
-        doubt = -log_softmax(scores.astype(float), axis=1).max(axis=1)
+        doubt = -scipy.special.log_softmax(scores.astype(float), axis=1).max(axis=1)
         found["auroc"] = auroc(doubt[~unknown], doubt[unknown])
     return found
 
@@ -156,6 +149,7 @@ def random_tasks(labels: np.ndarray) -> list[Task]:
 
 def distances(features: np.ndarray, tasks: list[Task], distance: Distance) -> list[np.ndarray]:
     """For each task, a row for each test and a column for each example. Matches are diagonal."""
+    cdist = scipy.spatial.distance.cdist
     return [cdist(features[tests], features[examples], distance) for examples, tests in tasks]
 
 

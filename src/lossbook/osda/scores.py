@@ -10,7 +10,7 @@ import pandas as pd
 
 from lossbook.core.cache import Arrays
 from lossbook.core.errors import InputError
-from lossbook.runs import as_arrays, status
+from lossbook.runs import as_arrays, auroc, status
 
 MEASURES = ["os", "os_star", "unk", "hos", "false_rejections", "auroc"]
 
@@ -34,15 +34,6 @@ def open_set_scores(labels: np.ndarray, predictions: np.ndarray, known: int) -> 
     }
 
 
-def auroc(is_unknown: np.ndarray, score: np.ndarray) -> float:
-    """The chance that an unknown image has a higher score than a known one."""
-    from sklearn.metrics import roc_auc_score  # Slow to import, and cached runs do without it.
-
-    if is_unknown.all() or not is_unknown.any():
-        return math.nan
-    return 100 * float(roc_auc_score(is_unknown, score))
-
-
 def score(output: Arrays, labels: np.ndarray | None, known: int) -> Arrays:
     """A run's output with its status and scores, taken at the last step."""
     if not np.isfinite(output["unknown_score"]).all():
@@ -55,7 +46,8 @@ def score(output: Arrays, labels: np.ndarray | None, known: int) -> Arrays:
         return output | as_arrays({"status": status(diverged=False, collapsed=suspect)})
 
     curve = [open_set_scores(labels, row, known) for row in output["predictions"]]
-    found = curve[-1] | {"auroc": auroc(labels == known, output["unknown_score"])}
+    doubt = output["unknown_score"]
+    found = curve[-1] | {"auroc": auroc(doubt[labels != known], doubt[labels == known])}
     curves = {f"{name}_curve": [point[name] for point in curve] for name in ("os", "hos")}
     ending = status(diverged=False)
     if len(set(labels)) > 1:  # With a single class, one label for all is right.

@@ -117,7 +117,9 @@ def _execute(pages: list[Page]) -> None:
     # Rounding depends on the number of threads, so each kernel has all the cores, however many run
     # at once. A thread with no work must then sleep, and not spin.
     variables = {"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE")}
-    notebooks, at_once = [page.notebook for page in pages], min(cores(), MOST_AT_ONCE)
+    at_once = min(cores(), MOST_AT_ONCE)
+    # Kernels that all start at once import side by side, and would only wait for a fork server.
+    notebooks = [page.notebook for page in pages] if len(pages) > at_once else []
     with (
         runner.Runner(notebooks, cores(), LOSSBOOK_SITE="1", **variables) as kernels,
         closing(kernels.each(lambda page: page.execute(kernels), pages, at_once)) as finished,
