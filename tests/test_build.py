@@ -158,6 +158,7 @@ def test_a_page_of_ones_own_runs_in_every_build_and_can_be_built_alone(book, tmp
     write(tmp_path / "input", "alone")
     assert "_build/page" in book.build("book/own.ipynb")
     assert "alone" in (book.root / "_build/page/book/own.html").read_text("utf-8")
+    assert "= ;" not in (book.root / "_build/page/_static/language_data.js").read_text("utf-8")
     assert "not a page of _toc.yml" in book.build("book/_static/book.css", succeeds=False)
 
     book.list("bad.ipynb")

@@ -1,5 +1,7 @@
 """No GPU is needed: the CPU plays one, well or badly."""
 
+import threading
+
 import pytest
 import torch
 
@@ -128,6 +130,18 @@ def test_the_cpu_leaves_cuda_alone(monkeypatch):
     first, second, third = run_jobs(work, [1, 1, 2], 0, cores(), device)
     assert first == second != third
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_an_odd_job_starts_with_the_first_ones_and_results_keep_their_order(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    together = threading.Barrier(3, timeout=20)
+
+    def work(job, tick):
+        if job < 3:
+            together.wait()
+        return job
+
+    assert run_jobs(work, range(5), 0, threads=1) == [0, 1, 2, 3, 4]
 
 
 def test_cuda_sums_in_order_only_while_we_train(monkeypatch):

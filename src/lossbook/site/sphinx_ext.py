@@ -112,6 +112,13 @@ def _fill_downloads(app: Sphinx, error: Exception | None) -> None:
         copy.write_text(text, encoding="utf-8")
 
 
+def _empty_search(app: Sphinx, error: Exception | None) -> None:
+    """The theme loads these even where there is no index, and a browser would report errors."""
+    if app.config.lossbook_page and not error:
+        for name in ["searchindex.js", "_static/language_data.js"]:
+            files.write(Path(app.outdir, name), b"")
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     pages = Pages()
     app.add_config_value("lossbook_page", "", "env")  # The one page to build, if not all.
@@ -125,4 +132,5 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("env-updated", pages.note_inputs)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("build-finished", _fill_downloads)
+    app.connect("build-finished", _empty_search)
     return {"parallel_read_safe": False}
