@@ -11,7 +11,6 @@ dependencies:
   - scipy
   - scikit-learn
   - matplotlib-base
-  - plotly
   - pydantic
   - typer
   - ruamel.yaml

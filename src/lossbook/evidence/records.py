@@ -173,7 +173,8 @@ def label(*studies: str) -> str:
         seeds = len({record["settings"]["seed"] for record in required(study)})
         parts.append(f"{study} ({seeds} seed{'s' * (seeds > 1)})")
     noun = "studies" if len(studies) > 1 else "study"
-    sentences = [f"Recorded in the {noun} {' and '.join(parts)}.", *map(problem, studies)]
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    sentences = [f"Recorded in the {noun} {listed}.", *map(problem, studies)]
     return " ".join(filter(None, sentences))
 
 

@@ -18,10 +18,7 @@ from lossbook.core import files
 from lossbook.execute import reuse
 from lossbook.site.pages import Pages
 
-SCRIPTS = {
-    "sphinx-mathjax-offline": "sphinx-mathjax-offline/static/mathjax/tex-svg-full.js",
-    "plotly": "plotly/package_data/plotly.min.js",
-}
+MATHJAX = "sphinx-mathjax-offline/static/mathjax/tex-svg-full.js"
 BRANCH = "colab"  # Colab opens only what is in a repository, so the workflow pushes the copies.
 INSTALL = """\
 # Install lossbook, and leave the libraries that are already loaded as they are.
@@ -58,8 +55,7 @@ def _clear_site(app: Sphinx, environment: Any, names: list[str]) -> None:
     for folder in ["_sources", "_images", "_downloads", "_static", BRANCH]:
         shutil.rmtree(site / folder, ignore_errors=True)
     (site / "_static").mkdir()
-    for package, script in SCRIPTS.items():
-        shutil.copy(str(distribution(package).locate_file(script)), site / "_static")
+    shutil.copy(str(distribution("sphinx-mathjax-offline").locate_file(MATHJAX)), site / "_static")
 
 
 def _add_colab_button(app: Sphinx, page: nodes.document) -> None:
