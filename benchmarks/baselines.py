@@ -137,21 +137,33 @@ def triplet_example() -> float:
     return 100 * KNeighborsClassifier(1).fit(*embedded("train")).score(*embedded("t10k"))
 
 
-def center_loss(x: Tensor, labels: Tensor, centers: Tensor) -> Tensor:
-    """As the port has it: the distance from every image to every centre, then a mask."""
-    squares = x.square().sum(dim=1, keepdim=True) + centers.square().sum(dim=1)
-    distances = torch.addmm(squares, x, centers.T, alpha=-2)
-    own = labels[:, None] == torch.arange(len(centers))
-    return (distances * own).clamp(1e-12, 1e12).sum() / len(x)
-
-
-def indexed_center_loss(x: Tensor, labels: Tensor, centers: Tensor) -> Tensor:
+class IndexedCenterLoss(nn.Module):
     """The plainest way, with centres that an optimiser would train."""
-    return 0.5 * (x - centers[labels]).square().sum(dim=1).mean()
+
+    def __init__(self, classes: int, width: int) -> None:
+        super().__init__()
+        self.centers = nn.Parameter(torch.randn(classes, width))
+
+    def forward(self, x: Tensor, labels: Tensor) -> Tensor:
+        return 0.5 * (x - self.centers[labels]).square().sum(dim=1).mean()
 
 
-def softmax_loss(x: Tensor, labels: Tensor, classifier: nn.Module) -> Tensor:
-    return F.cross_entropy(classifier(x), labels)
+class PortCenterLoss(IndexedCenterLoss):
+    """As the port has it: the distance from every image to every centre, then a mask."""
+
+    def forward(self, x: Tensor, labels: Tensor) -> Tensor:
+        squares = x.square().sum(dim=1, keepdim=True) + self.centers.square().sum(dim=1)
+        distances = torch.addmm(squares, x, self.centers.T, alpha=-2)
+        own = labels[:, None] == torch.arange(len(self.centers))
+        return (distances * own).clamp(1e-12, 1e12).sum() / len(x)
+
+
+class SoftmaxLoss(nn.Linear):
+    def __init__(self, classes: int, width: int) -> None:
+        super().__init__(width, classes, bias=False)
+
+    def forward(self, x: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(F.linear(x, self.weight), labels)
 
 
 def pair_auroc(x: np.ndarray, labels: np.ndarray) -> float:

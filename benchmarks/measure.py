@@ -21,9 +21,6 @@ class Cost(NamedTuple):
     gigabytes: float
     output: str
 
-    def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
-
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = time.perf_counter()
@@ -58,9 +55,23 @@ def empty_cache() -> Iterator[None]:
         yield
 
 
-def row(work: str, measured: str) -> Row:
-    return {"work": work, "measured": measured}
+def duration(seconds: float) -> str:
+    """To two digits, or to the second: a repeat agrees no further."""
+    number, unit = (1000 * seconds, "ms") if seconds < 0.1 else (seconds, "s")
+    return f"{_rounded(number)} {unit}"
 
 
-def median_milliseconds(work: Callable[[], Any], repeats: int) -> float:
-    return 1000 * statistics.median(timed(work)[0] for _ in range(repeats))
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 9.95 else f"{number:#.2g}"
+
+
+def race(work: str, ours: float, theirs: float) -> Row:
+    """The row of two times, in seconds."""
+    times = {"Ours": duration(ours), "Baseline": duration(theirs)}
+    return {"Work": work, **times, "Ratio": f"{_rounded(theirs / ours)}×"}
+
+
+def in_turns(ours: Callable[[], Any], theirs: Callable[[], Any], turns: int) -> list[float]:
+    """The median seconds of each. They alternate, so that a busy moment slows both."""
+    times = [[timed(work)[0] for work in (ours, theirs)] for _ in range(turns)]
+    return [statistics.median(side) for side in zip(*times, strict=True)]

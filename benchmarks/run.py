@@ -18,17 +18,17 @@ from lossbook.core.errors import check_names
 PARTS = {
     part.__name__: part
     for part in [
-        training.center,
-        training.triplet,
-        training.adaptation,
-        training.loss_steps,
-        training.verification,
         commands.builds,
         commands.chapters,
         commands.commands,
-        commands.tests,
-        sizes.embedding,
         sizes.scaling,
+        training.loss_steps,
+        training.triplet,
+        training.verification,
+        sizes.embedding,
+        training.adaptation,
+        training.center,
+        training.lengths,
     ]
 }
 
@@ -37,9 +37,11 @@ def main(names: list[str]) -> None:
     check_names(names, PARTS, "part")
     path = files.data_path("benchmarks.json")
     for name in names or PARTS:
+        rows = []
         with tempfile.TemporaryDirectory() as scratch, empty_cache():
-            rows = list(PARTS[name](Path(scratch)))
-        print(name, *(" | ".join(found.values()) for found in rows), sep="\n  ", flush=True)
+            for row in PARTS[name](Path(scratch)):
+                print(name, *row.values(), sep=" | ", flush=True)
+                rows.append(row)
         report = json.loads(path.read_bytes())
         report[name] = {
             "title": PARTS[name].__doc__,

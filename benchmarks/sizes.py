@@ -5,13 +5,14 @@ from pathlib import Path
 
 import baselines
 import numpy as np
-from measure import Row, command, empty_cache, row, timed
+from measure import Row, command, duration, empty_cache, race, timed
 from PIL import Image
 
 from lossbook import mnist, osda
 from lossbook.chapter import notebooks
 from lossbook.core import idx
 from lossbook.images.embed import TIMM_MODELS, embed, load
+from lossbook.labels import label
 
 
 def _photos(folder: Path, count: int) -> list[Path]:
@@ -41,11 +42,11 @@ def embedding(scratch: Path) -> Iterator[Row]:
         load(backbone, baselines.DEVICE)  # Downloads the weights.
         theirs, _ = timed(baselines.timm_loop, scratch / "photos", backbone)
         ours, _ = timed(embed, paths, backbone)
-        yield row(backbone, f"{ours:.1f} s against {theirs:.1f} s: {theirs / ours:.2f}×")
+        yield race(label(backbone), ours, theirs)
 
 
 def scaling(scratch: Path) -> Iterator[Row]:
-    """Ten times the work, with empty caches"""
+    """Your own data, at a usual size and at ten times that, with empty caches"""
 
     def papermill(chapter: str, **given: object) -> float:
         arguments = [word for name, value in given.items() for word in ("-p", name, value)]
@@ -111,10 +112,8 @@ def scaling(scratch: Path) -> Iterator[Row]:
         ("A saved DINOv2 model on {} photos", saved_model, 20),
     ]
     for work, measure, few in cases:
-        seconds = []
-        for size in (few, 10 * few):
+        row = {"Work": work.format(f"{few:,}")}
+        for heading, size in [("Time", few), ("Ten times the data", 10 * few)]:
             with empty_cache():
-                seconds.append(measure(size))
-        yield row(
-            work.format(f"{few:,} and {10 * few:,}"), "{:.2f} s and {:.2f} s".format(*seconds)
-        )
+                row[heading] = duration(measure(size))
+        yield row

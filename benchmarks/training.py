@@ -2,110 +2,132 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import baselines
 import numpy as np
 import torch
-from measure import Row, median_milliseconds, python, row, timed
+from measure import Row, in_turns, python, race, timed
 from pytorch_metric_learning import losses as pml
 from sklearn.neighbors import KNeighborsClassifier
 
 from lossbook import losses, mnist, osda
+from lossbook.labels import label
 from lossbook.osda.office31 import TASKS
 
+GOAL, SEEDS = 98.5, range(3)
+CENTER = {"loss": "center", "lam": 1, "accuracy_only": True}
+# The schedules to try, from the quickest: thousands of images seen, batch size and peak rate.
+CANDIDATES = {
+    "small": [(seen, 128, 0.02) for seen in range(60, 181, 15)],
+    "lenets++": [
+        (seen, *step) for seen in range(42, 73, 6) for step in [(128, 0.004), (64, 0.003)]
+    ],
+}
+CHOSEN = {"lenets++": (42, 64, 0.003), "small": (75, 128, 0.02)}  # What `lengths` ends on.
 
-def _in_a_new_process(**settings: object) -> tuple[float, float]:
-    """Seconds from start to exit, and the accuracy."""
-    cost = python(
-        "from lossbook import mnist\n"
-        f"config = mnist.Config(loss='center', accuracy_only=True, **{settings})\n"
-        "print('\\n', mnist.train_all([config])[0]['accuracy'])"
-    )
-    return cost.seconds, float(cost.output.split()[-1])
+
+def _settings(network: str, candidate: tuple[int, int, float], thousands: int) -> dict[str, Any]:
+    """For a training set of so many `thousands` of images."""
+    seen, batch_size, lr = candidate
+    schedule = {"epochs": seen / thousands, "batch_size": batch_size, "lr": lr}
+    return CENTER | schedule | {"network": network}
+
+
+def lengths(scratch: Path) -> Iterator[Row]:
+    """Accuracy (%) on held-out images, by which the lengths of training were chosen"""
+    for network, candidates in CANDIDATES.items():
+        for candidate in candidates:
+            seen, batch_size, _ = candidate
+            row = {"Network": label(network), "Images seen": f"{seen},000"}
+            row |= {"Batch": str(batch_size)} | {f"Seed {seed}": "–" for seed in SEEDS}
+            for seed in SEEDS:
+                config = mnist.Config(holdout=True, seed=seed, **_settings(network, candidate, 50))
+                accuracy = mnist.train_all([config])[0]["accuracy"]
+                row[f"Seed {seed}"] = f"{accuracy:.2f}"
+                if accuracy < GOAL:
+                    break
+            yield row
+            if accuracy >= GOAL:
+                break
 
 
 def center(scratch: Path) -> Iterator[Row]:
-    """Center loss to 98.5% on MNIST, against an extrapolated time"""
-    needed, each = baselines.port_epochs(98.5), baselines.port_epoch_seconds()
-    port = needed * each
-    yield row("The port, extrapolated", f"{needed} epochs × {each:.0f} s = {port:.0f} s")
-    runs = {"LeNets++, one epoch, seed 0": {"network": "lenets++"}}
-    runs |= {f"The small network, seed {s}": {"epochs": 1.25, "seed": s} for s in range(3)}
-    for name, settings in runs.items():
-        seconds, accuracy = _in_a_new_process(lam=1, **settings)
-        outcome = f"{port / seconds:.0f}×" if accuracy >= 98.5 else "short of the port"
-        yield row(name, f"{accuracy:.2f}% in {seconds:.0f} s: {outcome}")
+    """Center loss to 98.5% on MNIST, against the port, whose time is extrapolated"""
+    port = baselines.port_epochs(GOAL) * baselines.port_epoch_seconds()
+    for (network, chosen), seed in product(CHOSEN.items(), SEEDS):
+        cost = python(
+            "from lossbook import mnist\n"
+            f"config = mnist.Config(seed={seed}, **{_settings(network, chosen, 60)})\n"
+            "print('\\n', mnist.train_all([config])[0]['accuracy'])"
+        )
+        accuracy = float(cost.output.split()[-1])
+        row = race(f"{label(network)}, seed {seed}", cost.seconds, port)
+        yield row | {"Accuracy": f"{accuracy:.2f}%"} | ({} if accuracy >= GOAL else {"Ratio": "–"})
 
 
 def triplet(scratch: Path) -> Iterator[Row]:
-    """Triplet loss to 98% on MNIST, by the nearest neighbour"""
-    theirs, accuracy = timed(baselines.triplet_example)
-    yield row("pytorch-metric-learning's example", f"{accuracy:.2f}% in {theirs:.0f} s")
+    """Triplet loss on MNIST, against pytorch-metric-learning's example and its larger network"""
+    theirs, their_accuracy = timed(baselines.triplet_example)
     ours, [run] = timed(mnist.train_all, [mnist.Config(loss="triplet", width=16, epochs=0.5)])
     nearest = KNeighborsClassifier(1).fit(run["train_features"], run["train_labels"])
     accuracy = 100 * nearest.score(run["test_features"], run["test_labels"])
-    ratio = f"{theirs / ours:.1f}×, with a smaller network"
-    yield row("The small network, at width 16", f"{accuracy:.2f}% in {ours:.1f} s: {ratio}")
+    accuracies = {"Our accuracy": f"{accuracy:.2f}%", "Theirs": f"{their_accuracy:.2f}%"}
+    yield race("The small network, at width 16", ours, theirs) | accuracies
 
 
 def adaptation(scratch: Path) -> Iterator[Row]:
-    """Adaptation: 6 tasks × 2 losses × 5 seeds on VGG-16 features, and the labeller"""
+    """Adaptation: 6 tasks × 2 losses × 5 seeds on VGG-16 features, against an extrapolated time"""
     tasks = [osda.Config(task=task) for task in TASKS]
     baselines.adapt(tasks[0].replace(steps=20))
     theirs = 10 * sum(timed(baselines.adapt, config)[0] for config in tasks)
     both = [config.replace(loss=loss) for config in tasks for loss in ("bce", "symmetric_kl")]
     ours, _ = timed(osda.train_all, [c.replace(seed=seed) for c in both for seed in range(5)])
-    measured = f"{ours:.0f} s against an extrapolated {theirs:.0f} s: {theirs / ours:.1f}×"
-    yield row("60 runs of 1,000 steps", measured)
-    for backbone in ("dinov2", "resnet50"):
-        configs = [c.replace(loss="recipe", backbone=backbone, split="twenty") for c in tasks]
-        seconds, _ = timed(osda.train_all, configs)
-        yield row(f"The labeller, six tasks, {backbone}", f"{seconds:.1f} s")
+    yield race("60 runs of 1,000 steps", ours, theirs)
 
 
-def _race(ours: Callable, theirs: Callable, shape: tuple[int, int], classes: int) -> str:
+def _steps(
+    work: str, ours: Callable, theirs: Callable, shape: tuple[int, int], classes: int
+) -> Row:
+    """Each step starts with no gradients, as after `zero_grad`."""
     torch.manual_seed(0)
     x, y = torch.randn(shape, requires_grad=True), torch.randint(classes, shape[:1])
-    first = median_milliseconds(lambda: ours(x, y).backward(), 25)
-    second = median_milliseconds(lambda: theirs(x, y).backward(), 25)
-    return f"{first:.3g} ms against {second:.3g} ms: {second / first:.2f}×"
+
+    def step(loss: Callable) -> None:
+        weights = loss.parameters() if isinstance(loss, torch.nn.Module) else []
+        torch.autograd.grad(loss(x, y), [x, *weights])
+
+    return race(work, *in_turns(partial(step, ours), partial(step, theirs), 50))
 
 
 def loss_steps(scratch: Path) -> Iterator[Row]:
     """The losses, forward and backward, on 256 × 512 features of 10,000 classes unless stated"""
-    large = partial(_race, shape=(256, 512), classes=10_000)
-    center, centers = losses.CenterLoss(10_000, 512), torch.randn(10_000, 512, requires_grad=True)
-    for peer, function in [
-        ("plain indexing", baselines.indexed_center_loss),
-        ("the port, which computes every distance", baselines.center_loss),
+    large = partial(_steps, shape=(256, 512), classes=10_000)
+    center = losses.CenterLoss(10_000, 512)
+    for peer, theirs in [
+        ("plain indexing", baselines.IndexedCenterLoss),
+        ("the port, which computes every distance", baselines.PortCenterLoss),
     ]:
-        yield row(f"Center loss, against {peer}", large(center, partial(function, centers=centers)))
-    softmax = partial(baselines.softmax_loss, classifier=torch.nn.Linear(512, 10_000, bias=False))
+        yield large(f"Center loss, against {peer}", center, theirs(10_000, 512))
     for name in ("CosFace", "ArcFace"):
         ours = getattr(losses, f"{name}Loss")(10_000, 512, scale=64, margin=0.35)
-        yield row(f"{name}, against plain softmax loss", large(ours, softmax))
-        theirs = getattr(pml, f"{name}Loss")(10_000, 512)
-        yield row(f"{name}, against pytorch-metric-learning", large(ours, theirs))
+        yield large(f"{name}, against plain softmax loss", ours, baselines.SoftmaxLoss(10_000, 512))
+        library = getattr(pml, f"{name}Loss")(10_000, 512)
+        yield large(f"{name}, against pytorch-metric-learning", ours, library)
     for size in (128, 512):
-        measured = _race(losses.triplet_loss, baselines.triplet_loss, (size, 2), 10)
-        yield row(f"Semi-hard triplet loss, {size} × 2, against pytorch-metric-learning", measured)
-    cost = python(
-        "import torch; from lossbook.losses import triplet_loss\n"
-        "x, y = torch.randn(1800, 128, requires_grad=True), torch.randint(45, [1800])\n"
-        "for _ in range(10): triplet_loss(x, y).backward()"
-    )
-    yield row("Semi-hard triplet loss, 1,800 × 128", f"{cost.gigabytes:.2f} GB, with torch itself")
+        work = f"Semi-hard triplet loss, {size} × 2, against pytorch-metric-learning"
+        yield _steps(work, losses.triplet_loss, baselines.triplet_loss, (size, 2), 10)
 
 
 def verification(scratch: Path) -> Iterator[Row]:
-    """Verification of features of width 64, with 100 images a class"""
+    """Verification of features of width 64, with 100 images a class, against scikit-learn"""
 
     def features(count: int) -> tuple[np.ndarray, np.ndarray]:
         random, labels = np.random.default_rng(0), np.arange(count) // 100
-        return random.normal(size=(count // 100, 64))[labels] + random.normal(
-            0, 2, (count, 64)
-        ), labels
+        means = random.normal(size=(count // 100, 64))
+        return means[labels] + random.normal(0, 2, (count, 64)), labels
 
     def ours(x: np.ndarray, labels: np.ndarray) -> float:
         pairs = mnist.measures.all_pairs(x, labels, "cosine")
@@ -115,9 +137,5 @@ def verification(scratch: Path) -> Iterator[Row]:
         (first, found), (second, exact) = (
             timed(f, *features(count)) for f in (ours, baselines.pair_auroc)
         )
-        measured = f"{first:.2f} s against {second:.2f} s: {second / first:.1f}×"
-        yield row(
-            f"{count:,} images, against scikit-learn",
-            f"{measured}, AUROC {found:.2f} against {exact:.2f}",
-        )
-    yield row("50,000 images", f"{timed(ours, *features(50_000))[0]:.2f} s")
+        results = {"Our AUROC": f"{found:.2f}", "Theirs": f"{exact:.2f}"}
+        yield race(f"{count:,} images", first, second) | results
