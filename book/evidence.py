@@ -70,7 +70,7 @@ show.table(
 # %% [markdown]
 # ## The verdicts on the small network
 #
-# The [front page](index.ipynb#the-verdicts) judges most claims about the shape of features on
+# The [front page](index.ipynb) judges most claims about the shape of features on
 # LeNets++, the network of Wen's paper. The chapters' live experiments use a smaller network. On
 # that one, the same claims get the same verdicts.
 
