@@ -18,53 +18,57 @@ from lossbook.labels import label
 from lossbook.osda.office31 import TASKS
 
 GOAL, SEEDS = 98.5, range(3)
-CENTER = {"loss": "center", "lam": 1, "accuracy_only": True}
-# The schedules to try, from the quickest: thousands of images seen, batch size and peak rate.
+# The schedules to try for each network and λ, from the quickest: thousands of images seen, batch
+# size and peak rate. For LeNets++, these are the ones shorter than its default of one epoch.
+SHORTER = [(seen, *step) for seen in (42, 48, 54) for step in [(128, 0.004), (64, 0.003)]]
 CANDIDATES = {
-    "small": [(seen, 128, 0.02) for seen in range(60, 181, 15)],
-    "lenets++": [
-        (seen, *step) for seen in range(42, 73, 6) for step in [(128, 0.004), (64, 0.003)]
-    ],
+    ("lenets++", 1): SHORTER,
+    ("lenets++", 0.1): SHORTER,
+    ("small", 1): [(seen, 128, 0.02) for seen in range(60, 181, 15)],
 }
-CHOSEN = {"lenets++": (42, 64, 0.003), "small": (75, 128, 0.02)}  # What `lengths` ends on.
+CHOSEN = {  # What `lengths` ends on, or else the default.
+    ("lenets++", 1): (60, 128, 0.004),
+    ("lenets++", 0.1): (54, 64, 0.003),
+    ("small", 1): (105, 128, 0.02),
+}
 
 
-def _settings(network: str, candidate: tuple[int, int, float], thousands: int) -> dict[str, Any]:
+def _settings(network: str, lam: float, candidate: tuple, thousands: int) -> dict[str, Any]:
     """For a training set of so many `thousands` of images."""
     seen, batch_size, lr = candidate
     schedule = {"epochs": seen / thousands, "batch_size": batch_size, "lr": lr}
-    return CENTER | schedule | {"network": network}
+    return {"loss": "center", "lam": lam, "network": network, "accuracy_only": True} | schedule
 
 
 def lengths(scratch: Path) -> Iterator[Row]:
-    """Accuracy (%) on held-out images, by which the lengths of training were chosen"""
-    for network, candidates in CANDIDATES.items():
+    """Accuracy (%) of center loss on held-out MNIST images, by which the schedules were chosen"""
+    for (network, lam), candidates in CANDIDATES.items():
         for candidate in candidates:
             seen, batch_size, _ = candidate
-            row = {"Network": label(network), "Images seen": f"{seen},000"}
+            row = {"Network": f"{label(network)}, λ = {lam}", "Images seen": f"{seen},000"}
             row |= {"Batch": str(batch_size)} | {f"Seed {seed}": "–" for seed in SEEDS}
             for seed in SEEDS:
-                config = mnist.Config(holdout=True, seed=seed, **_settings(network, candidate, 50))
-                accuracy = mnist.train_all([config])[0]["accuracy"]
-                row[f"Seed {seed}"] = f"{accuracy:.2f}"
-                if accuracy < GOAL:
+                settings = _settings(network, lam, candidate, 50)
+                [run] = mnist.train_all([mnist.Config(holdout=True, seed=seed, **settings)])
+                row[f"Seed {seed}"] = f"{run['accuracy']:.2f}"
+                if run["accuracy"] < GOAL:
                     break
             yield row
-            if accuracy >= GOAL:
+            if run["accuracy"] >= GOAL:
                 break
 
 
 def center(scratch: Path) -> Iterator[Row]:
-    """Center loss to 98.5% on MNIST, against the port, whose time is extrapolated"""
+    """Center loss to 98.5% on MNIST's test set, against the port, whose time is extrapolated"""
     port = baselines.port_epochs(GOAL) * baselines.port_epoch_seconds()
-    for (network, chosen), seed in product(CHOSEN.items(), SEEDS):
+    for ((network, lam), chosen), seed in product(CHOSEN.items(), SEEDS):
         cost = python(
             "from lossbook import mnist\n"
-            f"config = mnist.Config(seed={seed}, **{_settings(network, chosen, 60)})\n"
+            f"config = mnist.Config(seed={seed}, **{_settings(network, lam, chosen, 60)})\n"
             "print('\\n', mnist.train_all([config])[0]['accuracy'])"
         )
         accuracy = float(cost.output.split()[-1])
-        row = race(f"{label(network)}, seed {seed}", cost.seconds, port)
+        row = race(f"{label(network)}, λ = {lam}, seed {seed}", cost.seconds, port)
         yield row | {"Accuracy": f"{accuracy:.2f}%"} | ({} if accuracy >= GOAL else {"Ratio": "–"})
 
 
