@@ -11,8 +11,8 @@
 #
 # [Center loss](center_loss.ipynb) $L_C$ pulls each feature towards the centre of its class, and is
 # added to softmax loss with a weight: $L = L_S + \lambda L_C$. In Figure 3 of [Wen et al.
-# (2016)](references.md#wen-et-al-2016), the classes shrink to dots as λ grows. But that figure has
-# no numbers on its axes. Do the classes really get tighter, or does the whole picture just get
+# (2016)](references.md#wen-et-al-2016), the classes shrink to dots as λ grows. But its axes have
+# no numbers. Do the classes really get tighter, or does the whole picture just get
 # smaller?
 #
 # Both happen. **Classes get tighter as λ grows, even relative to the distance between them**, but
@@ -108,7 +108,7 @@ chapter.figure(
 )
 
 # %% [markdown]
-# Both spreads are on log scales, so count how many powers of ten each covers. If the within-class
+# The first two plots have log scales: count how many powers of ten each covers. If the within-class
 # spread falls further than the ratio, the rest of its fall is only a change of scale.
 #
 # ## With the paper's network
@@ -133,8 +133,8 @@ chapter.figure(
 )
 
 # %% [markdown]
-# As in the paper, a larger λ shrinks the classes to dots on a ring. Only seed 0 kept its features, and it flatters
-# the method: at λ = 0.001 and at λ = 1, it is the tightest of the three seeds on the authors'
+# As in the paper, a larger λ shrinks the classes to dots on a ring. We saved only seed 0's features, which flatter
+# the method: at λ = 0.001 and at λ = 1, that seed is the tightest of the three on the authors'
 # schedule. The numbers below use every seed.
 #
 # ## Shape, or only scale?
@@ -150,7 +150,7 @@ chapter.figure(
 )
 
 # %% [markdown]
-# **The shape does change.** On all four curves, the mean within / between spread falls each time that
+# **The shape does change.** On every curve, the mean within / between spread falls each time that
 # λ rises. For LeNets++ it is lower on the authors' schedule throughout. But the within-class spread
 # falls much further. It is the between-class spread (the scale) times the ratio (the shape), so its
 # fall splits into two factors:

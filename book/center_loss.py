@@ -80,7 +80,7 @@ show.source(losses.CenterLoss)
 
 # %% [markdown]
 # Check it by hand. Two images of class 0 lie at $(2, 0)$ and $(4, 0)$, and its centre is at the
-# origin. The loss is $\tfrac12 (4 + 16) / 2 = 5$. Then $\Delta c_0 = (-6, 0) / 3$, so at α = 0.5
+# origin. Their mean loss is $\tfrac12 (4 + 16) / 2 = 5$. Then $\Delta c_0 = (-6, 0) / 3$, so at α = 0.5
 # the centre moves to $(1, 0)$. Class 1 has no image in the batch, so its centre does not move.
 
 # %%
@@ -134,7 +134,7 @@ chapter.figure(
 #
 # ## Do mini-batch centres find the true means?
 #
-# After training, we can afford to compute the true class means. The *centre error* is the mean
+# After training, we can compute the true class means. The relative *centre error* is the mean
 # distance from a centre to its true mean, divided by the typical distance of a class mean from the
 # overall mean.
 
@@ -167,7 +167,7 @@ if run.status == "ok" and "class_means" in run.arrays:
     )
 
 # %% [markdown]
-# The centre jitters as mislabelled images come and go, and a smaller α averages that away. It also
+# The centre jitters as mislabelled images come and go, and a smaller α averages that away. The centre also
 # drifts towards the other classes. No α removes the drift, because a running average settles on the
 # mean of all that it is given. Next, we train the whole network with wrong labels:
 
@@ -193,7 +193,7 @@ chapter.figure(
 # ## Without softmax
 #
 # On its own, center loss has a perfect and useless minimum: send every image to one point. Here all
-# the digits end in one speck, whose size is printed under the axes. The other two seeds collapse too.
+# the digits end in one speck, which the plot magnifies. The other two seeds collapse too.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -236,8 +236,8 @@ chapter.table(
 # %% [markdown]
 # This is the paper's picture: small clusters on a ring. On the authors' schedule, the nearest class
 # mean now does as well as the classifier, whose own accuracy hardly changes. Two epochs of our
-# [short schedule](departures.md#center-loss) leave the clusters looser. But only those runs have
-# several seeds, so the verdicts use the short schedule, at λ = 0.1.
+# [short schedule](departures.md#center-loss) leave the clusters looser. But only its rows have
+# several seeds, so the verdicts use that schedule, at λ = 0.1.
 #
 # ## Verdicts
 

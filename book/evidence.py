@@ -10,8 +10,8 @@
 # # The evidence
 #
 # **What do the book's conclusions rest on?** On recorded studies: files in `data/recorded/` that
-# hold the settings, the measures and the origin of every run. This page gives the rule that turns
-# them into verdicts, lists them, and shows how to check them.
+# hold the settings, the measures and the origin of every run. This page gives the rule for
+# verdicts, lists the studies, and shows how to check them.
 #
 # ## The rule for verdicts
 #

@@ -91,7 +91,7 @@ verdicts.show("unseen")
 #
 # Can a classifier of six digits tell that another digit, or a letter, belongs to none of its
 # classes? AUROC, the area under the ROC curve, is how often such an image looks more unknown than a
-# known one does. Objectosphere is a loss made for this task, which also trains on images of no
+# known one does. Objectosphere, a loss made for this task, also trains on images of no
 # class. The claims about the other losses are our own.
 
 # %% tags=["remove-input"]
@@ -120,5 +120,5 @@ verdicts.show("yours", heading="Your verdicts")
 #
 # **We could not get the paper that proposed symmetric KL**, so we test its claim and not its
 # numbers. The verdicts on the shape of features rest on three seeds. All but one use a short
-# training schedule of our own, and that one names the authors' schedule. No paper's authors were
+# training schedule of our own, in place of the authors'. No paper's authors were
 # contacted. [Departures](departures.md) lists every difference from the papers that we know of.

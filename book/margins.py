@@ -127,7 +127,7 @@ chapter.table(
 # %% [markdown]
 # The margin losses see only a feature's direction, so we draw and measure their features at unit
 # length. That alone lowers the [within / between spread](softmax.ipynb#measuring-the-spread). The fair
-# control is therefore the same loss at $m = 0$, which comes [below](#varying-the-margin).
+# control is therefore the same loss at $m = 0$, [below](#varying-the-margin).
 
 # %% tags=["hide-input"]
 if p.demos:
@@ -169,15 +169,15 @@ else:
 
 # %% [markdown]
 # A decision boundary runs down the middle of each band. ArcFace's band is $m$ radians wide, wherever
-# there is room for it. CosFace's is wider where two weights are close, because the cosine of a small
-# angle changes slowly. With ten evenly spaced classes and a small $m$, it is about three times as
-# wide, so the same $m$ asks more of CosFace.
+# there is room for it. CosFace's widens as two weights get closer, because the cosine of a small
+# angle changes slowly. With ten evenly spaced classes and a small $m$, it is about three times
+# ArcFace's, so the same $m$ asks more of CosFace.
 #
 # ## Varying the margin
 #
 # On faces, in 512 dimensions, ArcFace's authors use $s = 64$ and $m = 0.5$, and find 0.35 best for
-# CosFace. A circle has far less room: ten classes on it are 0.63 radians apart. We go from no
-# margin up to theirs, at $s = 10$.
+# CosFace. A circle has far less room: ten classes on it are 0.63 radians apart. We try margins
+# from 0 to 0.5, at $s = 10$.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
@@ -189,7 +189,7 @@ chapter.table(
 
 # %% [markdown]
 # Margins up to 0.2 change neither accuracy nor spread by more than the noise between seeds. (The two
-# rows at $m = 0$ are the same loss, and differ only through rounding.) ArcFace at 0.35 is slightly
+# rows at $m = 0$ are the same loss, and differ only by floating-point error.) ArcFace at 0.35 is slightly
 # more accurate than with no margin, with each seed, but that is the best of eight comparisons.
 #
 # A large margin lowers accuracy: for CosFace with every seed at 0.35 and 0.5, and for ArcFace with one
@@ -214,8 +214,8 @@ chapter.figure(
 #
 # When they can, as in the last panel, the peaks do get narrower. The spread misses that too: it is a
 # mean of squares, dominated by the few images on another digit's peak. The median distance ignores
-# those. It falls as the margin grows to 0.2, as the papers would expect, and then levels off. But only
-# one seed kept its features, and we chose this measure afterwards, so it gets no verdict.
+# those. It falls as the margin grows to 0.2, as the papers would expect, and then levels off. But we saved
+# only one seed's features, and chose this measure afterwards, so it gets no verdict.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(

@@ -9,9 +9,9 @@
 # %% [markdown]
 # # Replication report
 #
-# **Which of the papers' claims hold when the experiments are run again?** Those about the shape of
-# features hold, and so does the claim that adversarial training helps a network to adapt to a new
-# domain. The Objectosphere loss's claim to reject unknown images holds on letters, and is inconclusive on digits.
+# **Which of the papers' claims hold when the experiments are run again?** Those about how center and triplet loss
+# shape features hold, and so does the claim that adversarial training helps a network to adapt to a new
+# domain. Objectosphere's claim to reject unknown images holds on letters, and is inconclusive on digits.
 # We could not show that the losses made for faces beat softmax loss on new classes, or that a
 # symmetric KL divergence is a better loss for adaptation than cross-entropy.
 #
@@ -34,7 +34,7 @@
 # Everything ran on one or two processor cores, with no GPU.
 #
 # Each claim compares two numbers. A ± is the 95% interval over seeds, and
-# [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. A claim has the paper's own
+# [one rule](evidence.ipynb#the-rule-for-verdicts) turns that into a verdict. We quote the paper's own
 # number, if we know one. Each group of claims ends with the command that trains
 # [its study](evidence.ipynb#the-studies) again, and compares it with the record.
 #
@@ -86,7 +86,7 @@ verdicts.show("unseen", sources=True)
 # Objectosphere clearly beat softmax loss on letters, and no loss does on unknown digits.
 # Objectosphere also trains on drawings of no class, which the other losses never see, and most of
 # its gain on letters comes from those drawings alone. The claims about the other
-# losses are our own, and not their papers'.
+# losses are our own.
 
 # %% tags=["remove-input"]
 verdicts.show("unknowns", sources=True)
@@ -96,7 +96,7 @@ verdicts.show("unknowns", sources=True)
 #
 # OS is the mean recall over the classes, with "unknown" as one of them, and is the papers' score.
 # HOS gives "unknown" as much weight as all the others together. AUROC asks only how well unknown
-# images are ranked. λ₁ is the weight of the adversarial loss. Where a verdict tunes it, it is
+# images are ranked. λ₁ is the weight of the adversarial loss. Where tuned, it is
 # chosen by OS.
 
 # %% tags=["remove-input"]
@@ -112,8 +112,8 @@ verdicts.show("adaptation", sources=True)
 # - **At equal weights, symmetric KL is behind.** At λ₁ = 1 it is clearly behind BCE by OS on all
 #   seven pairs, after longer training, and on digits with 100 feature dimensions.
 # - **At matched strength, it is often ahead.** Near the decision boundary its gradient is
-#   [twice that of BCE](boundary_losses.ipynb#two-controls), so we also halved its weight, and
-#   doubled that of BCE. With VGG-16 it is clearly ahead by OS under both controls, and on no
+#   [twice that of BCE](boundary_losses.ipynb#two-controls), so one control halves its weight, and
+#   another doubles BCE's. With VGG-16 it is clearly ahead by OS under both controls, and on no
 #   Office-31 pair is it clearly behind under either. On digits it is clearly ahead of BCE at
 #   λ₁ = 2, but clearly behind when its own weight is halved.
 # - **With each weight tuned, they tie on the score that chose it.** This holds when

@@ -13,7 +13,7 @@
 # put images of one class *close together*? That matters when we reuse its *features*, the numbers
 # that reach its last layer. Face recognition, for example, matches a new face to the nearest known one.
 #
-# It does not: **the classes separate, but each is widely spread.** [Wen et al.
+# Softmax loss does not: **the classes separate, but each is widely spread.** [Wen et al.
 # (2016)](references.md#wen-et-al-2016) showed this on MNIST's digits, with only two features, so
 # that every image is a point in the plane. We repeat their picture, and measure the spread.
 
@@ -50,7 +50,7 @@ p = chapter.check(globals())
 # %% [markdown]
 # ## The loss
 #
-# A network maps an image to a feature vector $x$, whose number of dimensions is the *width*. A
+# A network maps an image to a feature vector $x$, whose dimension is the *width*. A
 # linear classifier gives each class $j$ a score $w_j \cdot x + b_j$, and softmax turns the scores
 # into probabilities. The loss is minus the log of the probability of the true class $y$:
 #
@@ -141,7 +141,7 @@ chapter.table(
 )
 
 # %% [markdown]
-# If the classes were tight clusters, the nearest class mean would do as well as the classifier.
+# With tight clusters, the nearest class mean would do as well as the classifier.
 #
 # ## With the paper's network
 #

@@ -10,7 +10,7 @@
 # # The whole loop
 #
 # What does it take to train with [center loss](center_loss.ipynb) in your own code? Very little:
-# **one more term in the loss, and three lines that move the class centres.** Here is the whole of
+# **one more term in the loss, and three lines that move the class centres.** Here is all of
 # it, in plain PyTorch.
 
 # %% tags=["hide-input"]
@@ -101,7 +101,7 @@ if __name__ == "__main__":
 # c_j \leftarrow c_j - \alpha \, \frac{\sum_{i:\, y_i = j} (c_j - x_i)}{1 + n_j} .
 # $$
 #
-# `centers` is a plain tensor that the optimiser never sees, so λ has no effect on how fast it moves.
+# `centers` is a plain tensor that the optimiser never sees, so λ plays no part in its update.
 #
 # Check the update by hand. Images at $(2, 0)$ and $(4, 0)$ pull a centre at the origin to
 # $0.5 \cdot (6, 0) / 3 = (1, 0)$. The package's `CenterLoss` agrees.
@@ -143,7 +143,7 @@ chapter.figure(
 show.source(mnist.train.fit)
 
 # %% [markdown]
-# By default it trains a slightly deeper network with [Muon](references.md#jordan-et-al-2024), an
+# By default it trains a deeper network than the script's, with [Muon](references.md#jordan-et-al-2024), an
 # optimiser that learns more in each epoch. [A tour of the code](manual/code.md) has the rest.
 #
 # ## Wen's network

@@ -133,7 +133,7 @@ for rule in ("semi-hard", "all", "hardest"):
 # ## The circle and the plane
 #
 # FaceNet scales every feature vector to unit length. In 2-D that leaves only a circle, on which ten
-# evenly spaced classes are $d = 2 - 2\cos 36° \approx 0.38$ from their neighbours. So we also train
+# evenly spaced classes are just $d = 2 - 2\cos 36° \approx 0.38$ from their neighbours. So we also train
 # with features that are free in the plane.
 
 # %%
@@ -219,8 +219,8 @@ if p.demos:
 
 # %% [markdown]
 # A loss that stays flat at the margin is the sign of collapse. We mark a run as *collapsed* when over
-# an eighth of the pairs from different classes are closer than a tenth of the margin. The plot then zooms
-# in on what is left.
+# an eighth of the pairs from different classes are closer than a tenth of the margin. Its plot is then
+# magnified.
 #
 # ## Margin and mining, across seeds
 
@@ -281,7 +281,7 @@ chapter.table(
 # %% [markdown]
 # Read literally, the claim fails in the plane. An untrained network puts all the images close
 # together, so the distances within classes *rise*, with every seed. On the circle they rise with one
-# seed, and the mean distance between classes ends nearly the same for any balanced layout.
+# seed, and any even layout gives nearly the same mean distance between classes.
 #
 # So, after seeing the first results, we chose to judge the ratio of the two distances, which ignores scale.
 #

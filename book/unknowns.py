@@ -19,7 +19,7 @@
 # shorter features, and it rejects letters better.** On digits that training never saw, none of the
 # four is clearly better than softmax.
 #
-# The chapter is also a worked example of a replication. Its code is in `book/studies/unknowns.py`,
+# This is also a worked example of a replication. Its code is in `book/studies/unknowns.py`,
 # and `lossbook new NAME` starts [such a file](manual/api.md#studies-and-claims) for you.
 
 # %% tags=["hide-input"]
@@ -85,8 +85,8 @@ show.source(topic.known_digits, topic.split, topic.digits, topic.with_background
 # \end{cases}
 # $$
 #
-# The sum is least when all classes are equally probable. In code, a loss is an
-# [`Objective`](manual/api.md#your-own-feature-loss), here with the authors' default settings.
+# The background's first term is least when all classes are equally probable. In code, a loss is an
+# [`Objective`](manual/api.md#your-own-feature-loss), here with the authors' defaults.
 
 # %% tags=["remove-input"]
 show.source(topic.Objectosphere)
@@ -163,7 +163,7 @@ if first := [run for run in runs[:: len(p.seeds)] if run.status != "diverged"]:
 # - Three compact losses, [center loss](center_loss.ipynb), [triplet loss](triplet.ipynb) and
 #   [CosFace](margins.ipynb), are judged at a realistic *width* of 32 features. Objectosphere is judged
 #   in the plane (width 2), as in its authors' code.
-# - Every loss gets four trials of its settings at each width. It keeps the trial and the score with the
+# - Every loss gets four trials of its settings at each width. We keep the trial and the score with the
 #   best mean AUROC on near unknowns, over two development sets. These have their own known digits, and
 #   no test image or letter.
 # - The study then has ten seeds. Each run is one epoch of 18,000 images. Objectosphere at λ = 0 is a
@@ -233,8 +233,8 @@ chapter.figure(
 # ## Step 7: the claims
 #
 # A claim compares two sets of runs, and its `sign` says which should be the greater.
-# [One rule](evidence.ipynb#the-rule-for-verdicts) turns their difference into a verdict. Listing the
-# function in `CLAIMS` puts its verdicts on the front page.
+# [One rule](evidence.ipynb#the-rule-for-verdicts) turns their difference into a verdict. Listing
+# `claims` in `CLAIMS` puts its verdicts on the front page.
 
 # %% tags=["remove-input"]
 show.source(topic.scored, topic.against_softmax, topic.claims)

@@ -108,8 +108,8 @@ if shown and runs[0].data.test.images.ndim == 4:  # Feature vectors have no pict
 # is accepted if its distance is below a threshold, which must serve every class.
 #
 # - The *true accept rate* (TAR) is the share of matching pairs that are accepted, and the *false
-#   accept rate* (FAR) is that of other pairs. Raising the threshold traces the *ROC curve* of the two.
-# - *Pair AUROC*, the area under it, is how often a matching pair is closer than another pair.
+#   accept rate* (FAR) is that of non-matching pairs. Raising the threshold traces the *ROC curve* of the two.
+# - *Pair AUROC*, the area under it, is how often a matching pair is closer than a non-matching one.
 # - The *equal error rate* (EER) is the FAR at which the same share of matching pairs is rejected.
 
 # %% tags=["hide-input"]
@@ -141,7 +141,7 @@ chapter.table(
 # | Used to | Alphabets | One-shot tasks |
 # |---|---|---|
 # | Train | Balinese, Early Aramaic, Greek, Korean, Latin: 136 characters | None |
-# | Choose settings | The *tuning alphabets*, Katakana, Sanskrit and Tagalog: 106 characters | 600 that we drew, which give the *tuning error* |
+# | Choose settings | The *tuning alphabets*, Katakana, Sanskrit and Tagalog: 106 characters | 600 random ones, which give the *tuning error* |
 # | Test | Others | Lake's 20 published tasks of 20 characters each: 400 *trials* |
 #
 # Five alphabets are few to train on, so each quarter turn and mirror image of a character counts as
@@ -156,7 +156,7 @@ chapter.figure(
 )
 
 # %% [markdown]
-# A loss that got more tuning would look better for it. So each got six tuning runs of 400 steps,
+# More tuning would flatter a loss, so each got six tuning runs of 400 steps,
 # scored by both distances. Its best run gives its default settings, which were fixed before any
 # network saw the test.
 
@@ -178,7 +178,7 @@ show.folded_tables(
 # %% [markdown]
 # ## Do the losses beat softmax?
 #
-# The main study has 20 seeds of each loss at 1,200 steps. We fixed that number after seeing the first
+# The main study has 20 seeds of each loss at 1,200 steps. We chose 20 after seeing the first
 # five. For the longest study, we chose 2,400 steps over 4,000 by the tuning error.
 
 # %% tags=["hide-input", "recorded"]
@@ -235,8 +235,8 @@ chapter.table(
 # BPL on the same five alphabets.
 #
 # Both our networks are far ahead of Lake's convolutional network, even when that has 30 alphabets to
-# train on. Centring and scaling each drawing may be part of the reason: with no network at all, it
-# beats the Hausdorff distance, which also compares two drawings directly.
+# train on. Centring and scaling each drawing may be part of the reason: our raw inputs, with no network,
+# beat the Hausdorff distance, which also compares two drawings directly.
 #
 # ## The weight and the width
 #

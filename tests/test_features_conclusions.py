@@ -115,7 +115,7 @@ def test_lambda_changes_the_shape():
 
 
 def test_the_pictured_seed_is_the_most_flattering():
-    says("center_lambda", "at λ = 0.001 and at λ = 1, it is the tightest of the three seeds")
+    says("center_lambda", "at λ = 0.001 and at λ = 1, that seed is the tightest of the three")
     for runs in features.extremes(*features.TRAININGS[AUTHORS]):
         assert by_seed(runs, "within_between").idxmin() == 0
 

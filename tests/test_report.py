@@ -263,7 +263,7 @@ def test_the_departures_describe_the_records():
     says("book/departures.md", "OS chooses the grid's smallest λ₁ for both losses")
     assert set(office.chosen_weights("os").values()) == {min(office.LAMBDA1S)}
 
-    says("book/departures.md", "Each loss then had six trials, with one seed, at 400 steps")
+    says("book/departures.md", "Each loss then had six tuning runs, with one seed, at 400 steps")
     trials = records.table("unseen_tuning")
     assert set(trials.groupby(["loss", "seed", "steps"]).size()) == {6}
     assert (set(trials.steps), seeds("unseen_tuning")) == ({400}, 1)

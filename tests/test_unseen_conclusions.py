@@ -92,7 +92,7 @@ def test_our_place_among_the_published_errors():
     assert center - topic.sampling_error(center) < same_alphabets.value.item() < errors["People"]
     says("unseen", "far ahead of Lake's convolutional network, even when that has 30 alphabets")
     assert 2 * ours.max() < errors["Convolutional network"].min()
-    says("unseen", "with no network at all, it beats the Hausdorff distance")
+    says("unseen", "our raw inputs, with no network, beat the Hausdorff distance")
     assert raw < errors["Modified Hausdorff distance"]
 
 

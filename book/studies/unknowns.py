@@ -278,7 +278,7 @@ def claims():
     for kind, images in unknowns.items():
         yield Claim(
             f"Objectosphere gives {images} shorter features than softmax does",
-            "Their mean length is {first} of the known digits', and {second} under softmax",
+            "Their length relative to known digits is {first}, and {second} under softmax",
             against_softmax(runs, "objectosphere", 2, f"{kind}_length"),
             sign=-1,
             setting="Small network on six MNIST digits, 2-D features",
