@@ -55,8 +55,8 @@ p = chapter.check(globals())
 # Benchmarks have about as many unknown images as known ones. Your own folder may hold nothing
 # unknown, nothing known, or ten pictures in all. So for each of
 # [Office-31's six tasks](osda.ipynb#the-protocol) we draw 2, 5, 10 or 20 known classes at random,
-# and sample the target to seven *mixes*. *Five and five* has five known images and five unknown.
-# There are two baselines:
+# and sample the target to seven *mixes*. *Five and five* has five known images and five unknown,
+# and *one known class* has only that class. The baselines are:
 #
 # - **BCE** is [adversarial training](boundary_losses.ipynb#adversarial-training) (OSBP) with binary
 #   cross-entropy, for 3,000 steps.
@@ -97,7 +97,7 @@ chapter.table(
 # ### 1. Centre
 #
 # With some backbones, every cosine is high. Subtracting the source's mean would cure that, but
-# would make two classes' centres opposite, so that every image resembles one of them. So we
+# with two classes it makes their centres opposite, and every image resembles one of them. So we
 # subtract just enough to put the classes at right angles.
 
 # %% tags=["remove-input"]
@@ -118,8 +118,8 @@ print(f"before {means[0] @ means[1]:.2f}, after {abs(first @ second):.2f}")
 # ### 2. Whiten
 #
 # *Whitening* is a linear map that shrinks the directions in which images stray most from their
-# centre. Among maps that keep volume it gives the least [center loss](center_loss.ipynb#the-loss),
-# so nothing needs training. A target image has no class, so the mean of its neighbours stands in
+# centre. Among volume-preserving maps it minimises [center loss](center_loss.ipynb#the-loss), with
+# no training. A target image has no class, so the mean of its neighbours stands in
 # for its centre.
 
 # %% tags=["remove-input"]
@@ -235,7 +235,7 @@ chapter.table(
 )
 
 # %% [markdown]
-# Alone, each step adds little to HOS. By AUROC, self-training and revising add the most, and
+# Leaving out one step costs little HOS. By AUROC, self-training and revising add the most, and
 # whitening the least. We keep whitening because it helped in development when source and target
 # differed more, though no recorded study shows that.
 #
@@ -253,8 +253,8 @@ chapter.table(
 
 # %% [markdown]
 # For the typical pair, the labeller rejects nothing. The mean comes from a minority of bad cases,
-# mostly with Amazon as the target: a few bottles, seen from all sides, say little about a whole
-# shop's bottles.
+# mostly with Amazon as the target: the source's few bottles, seen from all sides, say little about
+# a whole shop's.
 #
 # ## On the published splits
 #
@@ -296,14 +296,15 @@ chapter.table(
 # ## Learning from answers
 #
 # The labeller can [ask a person](your_images.ipynb#check-and-correct) to label a few images $X$.
-# The answers show the errors $E$ in its probabilities $p$. Gaussian process regression spreads
-# those errors to any similar image $x$, where the similarity $k$ is the cube of the cosine:
+# Its probabilities $p$ are a softmax of the margins, and the errors $E$ are the one-hot answers
+# minus $p$. Gaussian process regression spreads them to any similar image $x$, where the similarity
+# $k$ is the cosine cubed:
 #
 # $$
 # p_\text{after}(x) = p_\text{before}(x) + k(x, X) \, \big(k(X, X) + 0.3 \, I\big)^{-1} E .
 # $$
 #
-# An image unlike every answered one keeps its label. The questions are the images whose answers
+# An image unlike every answered one keeps its label. We ask about the images whose answers
 # would tell most about the doubtful ones.
 
 # %% tags=["remove-input"]
@@ -318,7 +319,7 @@ show.source(corrections.influence, corrections.follow)
 #   drawings and clip art). Plain cosine's threshold was chosen on such problems too, while BCE
 #   keeps [Saito's](references.md#saito-et-al-2018) settings.
 # - **This page's studies draw fresh sets of classes from the same Office-31 pictures**, so expect
-#   lower scores on others.
+#   lower scores elsewhere.
 # - **Four finished versions were scored on the published splits.** This is the fourth: step 6 was
 #   added because the third scored below the second there. Early exploration looked at those splits
 #   too.
@@ -355,7 +356,7 @@ show.source(labeller.Fitted, folded="The constants")
 # papermill book/beyond.ipynb out.ipynb -p known '[monitor,stapler,phone]' -p unknown '[laptop_computer,punchers,mobile_phone]'
 # ```
 #
-# The labeller's falls: nothing in the source says whether a laptop is a kind of monitor. Read the
-# last row of the confusion matrix.
+# The labeller's UNK falls: nothing in the source says whether a laptop is a kind of monitor. Read
+# the last row of the confusion matrix.
 #
 # </details>

@@ -114,7 +114,7 @@ show.source(losses.reverse_gradient)
 show.source(losses.unknown_logit, losses.bce, losses.symmetric_kl)
 
 # %% [markdown]
-# Check them against the definitions. Four equal outputs give $p = 1/4$.
+# Check the code against the definitions. Four equal logits give $p = 1/4$.
 
 
 # %%
@@ -175,7 +175,7 @@ chapter.table(
 # ## Two controls
 #
 # Near the boundary, symmetric KL is *stronger*: its gradient is **twice** that of BCE. Far from it,
-# the two are equal. So a gain from symmetric KL might come from its shape, or merely from its
+# the gradients converge. So a gain from symmetric KL might come from its shape, or merely from its
 # strength. Two *controls* tell these apart, by matching the strengths at the boundary. One doubles
 # BCE's weight to $\lambda_1 = 2$, and the other halves symmetric KL's to $\lambda_1 = 0.5$. In
 # each, the other loss stays at $\lambda_1 = 1$. The

@@ -84,9 +84,9 @@ show.source(digits.Networks, digits.draw_batch, digits.distort)
 show.source(digits.fit)
 
 # %% [markdown]
-# Target labels are used only to score the last step. The baseline, *source only*, never sees the
-# target. It calls an image unknown, or *rejects* it, when the entropy of its $K$ probabilities is
-# at least half the greatest possible.
+# Target labels are used only to score the last step. The baseline, *source only*, never trains on
+# the target. It calls an image unknown, or *rejects* it, when the entropy of its $K$ probabilities
+# is at least half the greatest possible.
 #
 # ## Features in the plane
 #
@@ -151,10 +151,11 @@ chapter.table(
 # %% [markdown]
 # ## With a hundred dimensions
 #
-# The recorded study, trained in advance, has 100 feature dimensions. Near the boundary, symmetric
-# KL has twice the gradient of BCE. So [two controls](boundary_losses.ipynb#two-controls) match
-# these *strengths*, by doubling BCE's weight λ₁ or by halving symmetric KL's. We tuned the network
-# and its schedule with 5 to 9 as the known digits, and then ran it once with 0 to 4.
+# The recorded study, trained in advance, has 100 feature dimensions. We tuned the network and its
+# schedule with 5 to 9 as the known digits, and then ran the study once with 0 to 4. Near the
+# boundary, symmetric KL has twice the gradient of BCE.
+# [Two controls](boundary_losses.ipynb#two-controls) match these *strengths*: BCE at λ₁ = 2, and
+# symmetric KL at λ₁ = 0.5. Elsewhere λ₁ = 1.
 
 # %% tags=["hide-input", "recorded"]
 methods, wide = office.methods("digits_wide"), topic.setting("digits_wide")
@@ -174,8 +175,8 @@ chapter.table(
 # UNK, and a greater λ₁ takes that trade further.
 #
 # With BCE, our OS exceeds both published results on both tasks, but with a network and distortions
-# of our own. We know Saito's only from the README of a re-implementation by the GitHub user YU1ut,
-# which splits USPS differently and picks its best epoch by target labels.
+# of our own. We know Saito's scores only from the README of a re-implementation by the GitHub
+# user YU1ut, which splits USPS differently and picks its best epoch by target labels.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -192,9 +193,9 @@ chapter.figure(
 #
 # ## Is symmetric KL more stable?
 #
-# OSBP can fail, since $G$ raises the adversarial loss just as well by rejecting a *known* digit. We
-# call a digit *lost* when its recall is below 50%, and count these in a study with two feature
-# dimensions.
+# OSBP can fail, since $G$ raises the adversarial loss just as well by rejecting a *known* digit. A
+# known digit is *lost* in a run if its recall is below 50%. We count these in a study with two
+# feature dimensions.
 
 # %% tags=["hide-input", "recorded"]
 plane = topic.setting("digits_plane")

@@ -13,11 +13,12 @@
 # to those of [Saito et al.](references.md#saito-et-al-2018) The best published HOS on a split is
 # higher than any here.
 #
-# This page gives every *backbone*, the pretrained network that makes the features, and every
+# We give every *backbone*, the pretrained network that makes the features, and every
 # [*split*](manual/data.md#office-31) of the classes into known and unknown. **Scores on different
 # splits cannot be compared.** The [methods](osda.ipynb#the-protocol) are training on the source
 # alone, and open set back-propagation (OSBP) with binary cross-entropy (BCE) or symmetric
-# Kullback–Leibler (KL) divergence as its loss, of [weight λ₁](boundary_losses.ipynb#two-controls).
+# Kullback–Leibler (KL) divergence as its loss. Its
+# [weight λ₁](boundary_losses.ipynb#two-controls) is 1 unless stated.
 #
 # Of the [scores](osda.ipynb#the-scores), OS\* is the mean recall of the known classes, UNK the
 # recall of unknown, and HOS their harmonic mean. OS is the mean recall with unknown as one more

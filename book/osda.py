@@ -115,8 +115,8 @@ for measure in ("os", "hos"):
     chapter.table(office.per_task(by_loss, measure), f"{measure}_by_task", caption)
 
 # %% [markdown]
-# The tasks differ: DSLR and Webcam were both photographed in an office, while Amazon shows products
-# on plain backgrounds.
+# Some domains are closer than others: DSLR and Webcam were both photographed in an office, while
+# Amazon shows products on plain backgrounds.
 #
 # ## Inside one run
 
@@ -154,16 +154,16 @@ chapter.figure(
 )
 
 # %% [markdown]
-# The map is made by t-SNE, which keeps neighbours together but distorts longer distances. Look for
-# crosses inside a known class. The matrix's last row shows which classes unknown images are
-# mistaken for, and its last column holds the rejected images.
+# The features are drawn by t-SNE, which keeps neighbours together but distorts longer distances.
+# Look for crosses inside a known class. The confusion matrix's last row shows which classes unknown
+# images are mistaken for, and its last column holds the rejected images.
 #
 # ## At the papers' scale
 #
 # The recorded study trains for 3,000 steps, in our closest match to Saito's setting. Near the
-# boundary, symmetric KL has twice the gradient of BCE. So
-# [two controls](boundary_losses.ipynb#two-controls) match these *strengths*, by doubling BCE's
-# weight λ₁ or by halving symmetric KL's.
+# boundary, symmetric KL has twice the gradient of BCE.
+# [Two controls](boundary_losses.ipynb#two-controls) match these *strengths*: BCE at λ₁ = 2, and
+# symmetric KL at λ₁ = 0.5. Elsewhere λ₁ = 1.
 
 # %% tags=["hide-input", "recorded"]
 methods = office.methods("osda_vgg16_caltech")
@@ -187,8 +187,8 @@ chapter.table(
 #
 # Do these results depend on VGG-16, or on these ten classes? ResNet-50 is a later convolutional
 # network, and DINOv2 is a transformer trained without labels. *All unknowns* adds the classes that
-# the Caltech split drops. Each row is a [recorded study](office_results.ipynb), and the first is
-# the one above.
+# the Caltech split drops. Each row below is a [recorded study](office_results.ipynb), and the
+# first is the one above.
 
 # %% tags=["hide-input", "recorded"]
 cells = "Office-31, with 3,000 steps and ten seeds. Bars are 95% intervals."
@@ -228,8 +228,8 @@ chapter.table(
 )
 
 # %% [markdown]
-# That does not help. Symmetric KL still has the lower OS, and both losses have a lower OS than
-# after 3,000 steps. By AUROC, the baseline now ranks unknown images better than BCE does.
+# Longer training does not help. Symmetric KL still has the lower OS, and both losses have a lower
+# OS than after 3,000 steps. By AUROC, the baseline now ranks unknown images better than BCE does.
 #
 # ## Verdicts
 
@@ -239,8 +239,8 @@ chapter.table(verdicts, "verdicts", f"Verdicts at λ₁ = 1: {recorded}")
 show.source(office.claims_at_equal_weights, folded="How the claims are computed")
 
 # %% [markdown]
-# OSBP beats the baseline, but not by ranking unknown images better. It draws a better line between
-# known and unknown than a baseline whose fixed threshold rejects too few unknown images.
+# OSBP beats the baseline, but not by ranking unknown images better. It has a better rule for
+# rejecting than a baseline whose fixed threshold rejects too few unknown images.
 #
 # We know none of Fu's settings, so the [next chapter](osda_sensitivity.ipynb#a-fair-contest) varies
 # them. Our main [departures](departures.md#open-set-adaptation-on-office-31) from Saito's code are

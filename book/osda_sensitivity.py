@@ -17,7 +17,7 @@
 #
 # Rejecting more images raises UNK, the recall of unknown, and lowers OS\*, the mean recall of the
 # known classes. A better loss would give more of both. But on
-# [Office-31's photographs](osda.ipynb#the-protocol), varying the weight λ₁ moves the two losses
+# [Office-31's photographs](osda.ipynb#the-protocol), varying their weight λ₁ moves the two losses
 # along nearly the same curve. Two [scores](osda.ipynb#the-scores) sum up that trade-off: HOS, the
 # harmonic mean of OS\* and UNK, and the papers' OS, the mean recall with unknown as one more class.
 
@@ -78,8 +78,8 @@ for t in p.ts:
     )
 
 # %% [markdown]
-# A perfect classifier would lie in the top right corner. A few runs are noisy, so our conclusions
-# rest on the larger, recorded studies below.
+# A perfect classifier would lie in the top right corner. These few runs are noisy, so our
+# conclusions rest on the larger, recorded studies below.
 
 # %% tags=["hide-input", "recorded"]
 setting = "VGG-16 features of Office-31, Caltech split, six tasks."
@@ -99,9 +99,9 @@ chapter.figure(
 #
 # We [do not know the settings](departures.md#symmetric-kl) of
 # [Fu et al.](references.md#fu-et-al-2019), who proposed symmetric KL, so both losses try the same
-# five weights. Each keeps the one with the highest OS on three *development splits*, which divide
-# the classes into known and unknown at random. The split that we then score has no part in the
-# choice.
+# five weights. Each keeps the weight with the highest OS on three *development splits*, which
+# divide the classes into known and unknown at random. We then score the Caltech split, which has no
+# part in the choice.
 
 # %% tags=["hide-input", "recorded"]
 chapter.figure(
@@ -193,8 +193,8 @@ chapter.table(
 # and symmetric KL the higher HOS only at first.
 #
 # Single runs fluctuate more. Some benchmarks report each run's *best* step, chosen with target
-# labels that a real user would not have. At the tuned λ₁, that would add more to OS than the two
-# losses differ by, and more still at greater weights. So we always score the last step.
+# labels that a real user would not have. At the λ₁ that OS chose, that would add more to OS than
+# the two losses differ by, and more still at greater weights. So we always score the last step.
 #
 # ## Exercises
 #

@@ -207,8 +207,8 @@ chapter.table(
 # We tried three sets of photographs, drawing the known classes at random: 10 of *Office-31*'s 31
 # office objects, 5 of 10 kinds of *clothing*, and 21 of 43 *groceries*, which have catalogue
 # pictures as the source and shop photographs as the target. The labeller's constants were fitted on
-# Office-31. We developed `p_unknown` and the use of answers there and on clothing's source, and
-# then scored the other two targets once.
+# Office-31. We developed `p_unknown` and the corrections on it and on clothing's source, then
+# scored the clothing and grocery targets once.
 
 # %% tags=["hide-input", "recorded"]
 setting = "DINOv2 features, with half of each target unknown. "
@@ -232,11 +232,11 @@ chapter.figure(
 # With no answers, the labeller rejects only about half of the unknown clothing, and fewer of the
 # unknown groceries. Twenty answers raise HOS far more there than on Office-31, and lower it in no
 # run, though slightly fewer known garments and groceries are then recognised. Simulated answers are
-# never wrong, and yours may be.
+# never wrong, but yours may be.
 #
 # Near 0.1 and 0.9, `p_unknown` is roughly the true chance. In between, and with no answers, it is
-# too low on clothing and groceries. It does not adjust to a target with more or fewer unknown
-# images than these. If `loss` is `bce` or `symmetric_kl`, use it only to rank images.
+# too low on clothing and groceries. It does not adjust when more or less than half of the target is
+# unknown. If `loss` is `bce` or `symmetric_kl`, use it only to rank images.
 #
 # ## Fit once, label later
 #
@@ -275,7 +275,7 @@ chapter.figure(
 #
 # <details><summary>Solution</summary>
 #
-# Write `unknown` for every hat, outwear, shirt, shorts and t-shirt, mend the rest, and run:
+# Write `unknown` for every hat, outwear, shirt, shorts and t-shirt, correct the rest, and run:
 #
 # ```bash
 # papermill book/your_images.ipynb out.ipynb -p out_dir out/demo -p corrections out/demo/review.csv

@@ -48,7 +48,7 @@ def test_the_gains_over_plain_cosine():
 
 
 def test_what_each_step_adds():
-    says("beyond", "Alone, each step adds little to HOS")
+    says("beyond", "Leaving out one step costs little HOS")
     says("beyond", "By AUROC, self-training and revising add the most, and whitening the least")
     table = studies.ablation().iloc[1:-1].map(lambda interval: interval.mean)
     assert table["HOS change"].between(-2, 0).all()

@@ -181,7 +181,7 @@ parameters("osda")
 # %% [markdown]
 # ## osda_sensitivity
 #
-# The chapter [](../osda_sensitivity.ipynb).
+# The chapter [](../osda_sensitivity.ipynb)
 
 # %% tags=["remove-input"]
 parameters("osda_sensitivity")
