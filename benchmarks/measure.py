@@ -73,5 +73,10 @@ def race(work: str, ours: float, theirs: float) -> Row:
 
 def in_turns(ours: Callable[[], Any], theirs: Callable[[], Any], turns: int) -> list[float]:
     """The median seconds of each. They alternate, so that a busy moment slows both."""
-    times = [[timed(work)[0] for work in (ours, theirs)] for _ in range(turns)]
+
+    def warm(work: Callable[[], Any]) -> float:
+        work()  # The other side has just emptied the processor's caches.
+        return timed(work)[0]
+
+    times = [[warm(ours), warm(theirs)] for _ in range(turns)]
     return [statistics.median(side) for side in zip(*times, strict=True)]

@@ -103,7 +103,7 @@ def _steps(
         weights = loss.parameters() if isinstance(loss, torch.nn.Module) else []
         torch.autograd.grad(loss(x, y), [x, *weights])
 
-    return race(work, *in_turns(partial(step, ours), partial(step, theirs), 50))
+    return race(work, *in_turns(partial(step, ours), partial(step, theirs), 30))
 
 
 def loss_steps(scratch: Path) -> Iterator[Row]:

@@ -15,7 +15,7 @@
 # is written as a tutorial would write it, in float32, and is timed in the same call as our side.
 #
 # To time everything below and write `data/benchmarks.json`, run this in a checkout, on a quiet
-# machine. It takes about an hour. Name any parts of that file, such as `builds`, to time only those.
+# machine. It takes about an hour and a half. Name any parts of that file, such as `builds`, to time only those.
 #
 # ```bash
 # python benchmarks/run.py
@@ -71,11 +71,12 @@ tables("loss_steps", "triplet", "verification", "embedding")
 #
 # The port trains LeNets++ by SGD, through a DataLoader. We time a few of its steps, and take its
 # number of epochs to 98.5% from a curve recorded on a GPU (`data/port_curve.csv`). Our side is a new
-# process that trains at λ = 1, and then scores the test set (`accuracy_only=True`). Only the rows of
-# LeNets++ compare the same network. A run that falls short of 98.5% gets no ratio.
+# process that trains, and then scores the test set (`accuracy_only=True`). Only the rows of LeNets++
+# compare the same network. Of our two weights λ, 1 is nearer to the port's, and 0.1 is our default.
 #
 # Our schedules were chosen on held-out training images. We tried them from the quickest, dropped each
-# at the first seed that fell short, and took the first at which all three seeds reached 98.5%.
+# at the first seed that fell short, and took the first at which all three seeds reached 98.5%. At
+# λ = 1, no shorter schedule of LeNets++ did, so it keeps its default of one epoch.
 
 # %% tags=["remove-input"]
 tables("adaptation", "center", "lengths")
