@@ -46,7 +46,7 @@ demos = True  # also train BCE, to compare
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]

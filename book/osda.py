@@ -47,7 +47,7 @@ demos = True  # also make the runs that only illustrate
 figure_format = "png"  # png, pdf or svg, for the figures in out_dir
 out_dir = None  # a folder for the figures, the tables and results.csv
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 p = chapter.check(globals())
 
 # %% [markdown]

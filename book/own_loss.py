@@ -30,7 +30,7 @@ labels.LABELS.update(
 )
 
 # %% tags=["parameters"]
-temperature = 1.0  # T, a setting of the proxy loss below
+temperature = 1.0  # T, a setting of this chapter's proxy loss
 dataset = "mnist"  # mnist, fashion, or the path of class folders, idx files or an .npz
 size = 28  # the side to which images are resized, in pixels
 augment = None  # None, or flip_crop for random flips and crops of training images

@@ -83,7 +83,7 @@ verdicts.show("unseen", sources=True)
 # ### Compact features are not enough to reject unknown images
 #
 # AUROC is how often an unknown image looks more unknown than a known one does. Center loss and
-# Objectosphere clearly beat softmax loss on letters, and no loss does on unknown digits.
+# Objectosphere clearly beat softmax loss on letters, and neither does on unknown digits.
 # Objectosphere also trains on drawings of no class, which the other losses never see, and most of
 # its gain on letters comes from those drawings alone. The claims about the other
 # losses are our own.

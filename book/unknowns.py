@@ -228,7 +228,8 @@ chapter.figure(
 # %% [markdown]
 # In the plane, triplet loss and CosFace are far behind softmax. At width 32 they recover most of that
 # gap, but do not get ahead. The control at λ = 0 has most of Objectosphere's gain on letters, so that
-# gain comes mainly from the background images.
+# gain comes mainly from the background images. In the plane, the control is also just ahead on
+# other digits.
 #
 # ## Step 7: the claims
 #

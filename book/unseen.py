@@ -157,8 +157,8 @@ chapter.figure(
 
 # %% [markdown]
 # More tuning would flatter a loss, so each got six tuning runs of 400 steps,
-# scored by both distances. Its best run gives its default settings, which were fixed before any
-# network saw the test.
+# scored by both distances. Its best run gives its default settings, and the test
+# played no part in that choice.
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(

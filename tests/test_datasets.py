@@ -234,7 +234,7 @@ def test_every_array_is_used_or_named(digits, tmp_path, capsys):
     said = " ".join(capsys.readouterr().out.split())
     assert "Left out: the validation set" in said
     assert "Left out: the arrays ages" in said
-    assert "`images` keeps at most 50" in tested.first(50).description
+    assert "With images = 50, runs use no more" in tested.first(50).description
 
 
 @pytest.mark.parametrize("holdout", [False, True])

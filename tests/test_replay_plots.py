@@ -78,7 +78,7 @@ def test_sliders_side_by_side_never_show_different_settings_at_one_stop():
     far = [made_up().described(gamma=gamma) for gamma in (1, 2)]
     far[1]["test_features"][:] *= 100
     slider = plots.sliders.setting_slider({"near": near, "far": far}, "gamma")
-    assert slider["stops"] == ["1", "2"]
+    assert (slider["stops"], slider["start"]) == (["1", "2"], 1)
     reach = {p["title"]: max(p["frames"][1]["dots"]["x"]) for p in slider["panels"]}
     assert reach["far"] == pytest.approx(100 * reach["near"], rel=0.02)
     for other in (far[::-1], far[:1], []):

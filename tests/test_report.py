@@ -196,7 +196,7 @@ def test_unseen_classes(judged):
 
 
 def test_unknown_images(judged):
-    says("report", "clearly beat softmax loss on letters, and no loss does on unknown digits")
+    says("report", "clearly beat softmax loss on letters, and neither does on unknown digits")
     says("report", "reject unknown images holds on letters, and is inconclusive on digits")
     found = {j.claim.removesuffix(" better than softmax"): j.verdict for j in judged["unknowns"]}
     held = [claim for claim in found if "rejects" in claim and found[claim] == "replicated"]

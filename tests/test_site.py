@@ -159,6 +159,14 @@ def test_the_page_reads_cleanly(name, page, html):
     assert not re.search(r"\$|\\[a-z]+|\*\*", page.inner_text("article"))
 
 
+def test_a_table_that_was_stacked_gets_its_columns_back_when_there_is_room(page):
+    page.goto("book/index.html")
+    box = page.locator(".pst-scrollable-table-container").first
+    for width, stacked in [(120, 1), (PHONE["width"], 0)]:
+        page.set_viewport_size(PHONE | {"width": width})
+        expect(box.and_(page.locator(".lossbook-rows"))).to_have_count(stacked)
+
+
 def test_a_printed_chapter_is_a_handout_with_its_solutions(page):
     page.emulate_media(color_scheme="dark")
     page.goto("book/center_loss.html")

@@ -159,6 +159,9 @@ def test_objectosphere_gains_on_letters_and_mostly_from_the_background():
         assert spread["objectosphere"] > spread["softmax"]
         assert max(far, key=far.get) == "objectosphere"
         assert far["entropic"].mean > 0.75 * far["objectosphere"].mean
+    says("unknowns", "In the plane, the control is also just ahead on other digits")
+    control = gains(2, NEAR)["entropic"]
+    assert 0 < control.mean - control.half < 0.5
 
 
 def test_unknowns_1(solution):

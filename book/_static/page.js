@@ -55,10 +55,11 @@ document.addEventListener("DOMContentLoaded", () => {
       if (headings[cell.cellIndex]) cell.dataset.heading = headings[cell.cellIndex];
     }
     const isWordy = headings.length > 2 && cells.some((cell) => cell.textContent.length > 60);
-    new ResizeObserver(() => {
-      if (!isWordy && box.scrollWidth <= box.clientWidth + 1) return;
-      requestAnimationFrame(() => box.classList.add("lossbook-rows"));
-    }).observe(box);
+    const fit = () => {
+      box.classList.remove("lossbook-rows"); // It is measured as columns.
+      box.classList.toggle("lossbook-rows", isWordy || box.scrollWidth > box.clientWidth + 1);
+    };
+    new ResizeObserver(() => requestAnimationFrame(fit)).observe(box);
   }
 
   // On a phone, the theme would leave the contents drawer open over the section that was chosen.

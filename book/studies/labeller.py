@@ -262,7 +262,7 @@ def beside_published() -> pd.DataFrame:
     table = pd.concat([ours, theirs]).sort_values(
         ["split", "hos"], ascending=[True, False]
     )
-    return table[["method", "hos", "backbone", "split"]].round(1).reset_index(drop=True)
+    return table[["split", "method", "hos", "backbone"]].round(1).reset_index(drop=True)
 
 
 def by_answers() -> pd.DataFrame:

@@ -62,7 +62,7 @@ class Dataset:
             raise InputError(f"With images = {count}, no training image is of the class {name!r}")
         description = self.description
         if len(train.labels) + len(test.labels) < len(self.train.labels) + len(self.test.labels):
-            description += f" Of each, `images` keeps at most {count:,}."
+            description += f" With images = {count}, runs use no more than that of each set."
         return dataclasses.replace(self, train=train, test=test, description=description)
 
     def verification(

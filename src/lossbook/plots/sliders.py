@@ -59,7 +59,7 @@ def replay_slider(runs: Sequence[Run]) -> Json | None:
 def setting_slider(runs: Mapping[str, Sequence[Run]], setting: str) -> Json | None:
     """The test features at each value of `setting`, in a panel for each titled set of runs.
 
-    Runs that diverged have no stop.
+    It opens at the last value. Runs that diverged have no stop.
     """
     sets = [[run for run in each if run.status != "diverged"] for each in runs.values()]
     stops = [[_stop(run, setting) for run in each] for each in sets]
@@ -77,7 +77,8 @@ def setting_slider(runs: Mapping[str, Sequence[Run]], setting: str) -> Json | No
             [frame] = frames_of(run["test_features"][None, shown], dots, centers)
             frames.append(_frame(frame, dots) | _looks(dots))  # Each may have images of its own.
         panels.append({"title": label(title), "frames": frames})
-    return _naming(setting) | {"stops": stops[0], "start": 0, "panels": panels, "key": dots.key()}
+    slider = {"stops": stops[0], "start": len(stops[0]) - 1, "panels": panels, "key": dots.key()}
+    return _naming(setting) | slider
 
 
 def curve_slider(
