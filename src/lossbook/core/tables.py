@@ -20,7 +20,8 @@ MOST_PLACES = 5
 LONG = 30  # Text with more characters than this is prose, which may wrap.
 PLUS_MINUS = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-NUMBER = re.compile(r"[–-]?|\(?[−+-]?\d[\d.,]*(\s±\s[\d.]+)?\)?(\s×\s10\S+|[%×]|\sof\s\d+)?")
+UNITS = r"\s×\s10\S+|[%×]|\sof\s\d+|\s(m?s|GB)"  # What may follow a number, in a column of them.
+NUMBER = re.compile(rf"[–-]?|\(?[−+-]?\d[\d.,]*(\s±\s[\d.]+)?\)?({UNITS})?")
 
 # LaTeX's standard fonts have these, with no package. pylatexenc would try others too, and fail.
 TYPESET = re.compile("(?![¸«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~\xa0-žΑ-ΡΣ-Ωα-ω–—‘’“”…⁰⁴-⁻₀-₉←-↓−√∞≈≠≤≥]")
