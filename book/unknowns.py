@@ -201,7 +201,9 @@ chapter.figure(
 
 # %% tags=["hide-input", "recorded"]
 chapter.table(
-    stats.summary(topic.scored(), ["loss", "width"], ["near", "far", "within_between"]),
+    stats.summary(
+        topic.scored(), ["loss", "width"], ["near_auroc", "far_auroc", "within_between"]
+    ),
     "aurocs",
     "AUROC on other digits (near) and letters (far), by each loss's tuned score, and the "
     "spread of the known classes. ± gives the 95% interval. " + recorded,

@@ -174,6 +174,6 @@ def test_unknowns_1(solution):
 def test_unknowns_2(solution):
     assert "replicated" in solution.printed()
     gain = solution.numbers()[-2]
-    assert gain > topic.against_softmax(scored(), "center", 32, "near").difference.mean + 1
+    assert gain > gains(32, NEAR)["center"].mean + 1
     softmax = where(table("unknowns"), loss="softmax", width=32)
     assert stats.by_seed(softmax, "near_distance").mean() < softmax.near_probability.mean()

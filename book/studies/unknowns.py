@@ -247,11 +247,12 @@ STUDIES = {"unknowns_tuning": tuning, "unknowns": study}
 
 
 def scored():
-    """The study's runs. `near` and `far` are the AUROC by the score that tuning chose."""
+    """The study's runs, with the AUROC by the score that tuning chose."""
     runs, parts = records.table("unknowns"), []
     for (loss, width), (_, score) in TUNED.items():
         rows = stats.where(runs, loss=loss, width=width)
-        parts.append(rows.assign(near=rows[f"near_{score}"], far=rows[f"far_{score}"]))
+        near, far = rows[f"near_{score}"], rows[f"far_{score}"]
+        parts.append(rows.assign(near_auroc=near, far_auroc=far))
     return pd.concat(parts)
 
 
@@ -269,7 +270,7 @@ def claims():
             yield Claim(
                 f"{name} rejects {images} better than softmax",
                 "AUROC is {first}%, and {second}% under softmax",
-                against_softmax(runs, loss, width, kind),
+                against_softmax(runs, loss, width, f"{kind}_auroc"),
                 sign=+1,
                 accuracy=True,
                 setting=f"Small network on six MNIST digits, {width}-D features",
@@ -294,8 +295,8 @@ CLAIMS = {"unknowns": claims}
 LABELS |= {
     "objectosphere": "Objectosphere",
     "entropic": "Objectosphere at λ = 0",
-    "near": "Near AUROC (%)",
-    "far": "Far AUROC (%)",
+    "near_auroc": "Near AUROC (%)",
+    "far_auroc": "Far AUROC (%)",
     "near_probability": "Near, by probability (%)",
     "near_distance": "Near, by distance (%)",
     "far_probability": "Far, by probability (%)",
@@ -380,7 +381,7 @@ def gains():
     runs = scored()
     return {
         f"{GROUPS[kind]}, width {width}": {
-            loss: against_softmax(runs, loss, width, kind).difference
+            loss: against_softmax(runs, loss, width, f"{kind}_auroc").difference
             for loss in runs.loss.unique()
             if loss != "softmax"
         }
