@@ -49,7 +49,8 @@ def test_every_chapter_is_run_here_and_has_its_section_on_the_parameters_page(mo
         listed = pd.concat(table for caption, table in shown.items() if f"/{chapter}." in caption)
         declared = notebooks.declared(notebooks.chapter_path(chapter))
         assert sorted(listed.Parameter) == sorted(declared)
-        assert f"# ## {chapter}\n#\n# The chapter [](../{chapter}.ipynb)" in page
+        stop = "\n" if chapter == "osda_sensitivity" else "."  # That title ends in a question mark.
+        assert f"# ## {chapter}\n#\n# The chapter [](../{chapter}.ipynb){stop}" in page
         assert f'parameters("{chapter}")' in page
     allowed = shown["Parameters of book/margins.ipynb."].set_index("Parameter").Allowed
     assert allowed["losses"] == f"list from {', '.join(mnist.Config.LOSSES)}"
